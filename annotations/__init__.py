@@ -1,0 +1,1 @@
+"""What is labelled and what people said. Nothing here can see a verdict."""

@@ -1,0 +1,88 @@
+"""Accounts, memberships, invitation links and API tokens. Secrets are shown once and stored as hashes."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+from django.utils import timezone
+
+from annotations.errors import InputError, quoted
+from annotations.models import ApiToken, Invitation, Membership, Project, Role, User
+
+INVITATION_LIFE = timedelta(days=7)
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def user_for(email: str) -> User:
+    """The account with this address. A new one has no password, so it cannot sign in."""
+    email = email.strip().lower()
+    try:
+        validate_email(email)
+        User(email=email).clean_fields(exclude=["password"])
+    except ValidationError:
+        raise InputError(f"{quoted(email)} is not an email address. Give one such as name@example.com.") from None
+    return User.objects.get_or_create(email=email, defaults={"password": "!"})[0]
+
+
+def join(project: Project, user: User, role: str) -> None:
+    """Gives the user at least this role."""
+    membership, _ = Membership.objects.get_or_create(project=project, user=user, defaults={"role": role})
+    if role == Role.LEAD and membership.role != role:
+        Membership.objects.filter(pk=membership.pk).update(role=role)
+
+
+def invite(project: Project | None, role: str) -> str:
+    """The secret of a new invitation."""
+    secret = secrets.token_urlsafe(24)
+    expires = timezone.now() + INVITATION_LIFE
+    Invitation.objects.create(project=project, role=role, digest=_digest(secret), expires=expires)
+    return secret
+
+
+def invite_administrator() -> str | None:
+    """The secret of the link that makes the first account, or None once there is an administrator."""
+    return None if User.objects.filter(is_admin=True).exists() else invite(None, Role.LEAD)
+
+
+def find_invitation(secret: str) -> Invitation | None:
+    return Invitation.objects.filter(digest=_digest(secret), expires__gt=timezone.now()).first()
+
+
+@transaction.atomic
+def accept(invitation: Invitation, user: User) -> None:
+    spent, _ = Invitation.objects.filter(pk=invitation.pk).delete()
+    if not spent:
+        raise InputError("Someone has just used this link. Ask for a new one.")
+    if invitation.project:
+        join(invitation.project, user, invitation.role)
+    else:
+        User.objects.filter(pk=user.pk).update(is_admin=True)
+        Invitation.objects.filter(project=None).delete()
+
+
+@transaction.atomic
+def sign_up(invitation: Invitation, email: str, password: str) -> User:
+    """Makes an account. A project's link never takes over one that exists, even one made for a token."""
+    if invitation.project and User.objects.filter(email=email.strip().lower()).exists():
+        raise InputError("This address already has an account. Sign in to accept the invitation, or use another.")
+    user = user_for(email)
+    user.set_password(password)
+    user.save()
+    accept(invitation, user)
+    return user
+
+
+def issue_token(project: Project, user: User, role: str) -> str:
+    secret = "cal_" + secrets.token_urlsafe(32)
+    ApiToken.objects.create(project=project, user=user, role=role, digest=_digest(secret), ending=secret[-4:])
+    return secret
+
+
+def find_token(secret: str) -> ApiToken | None:
+    return ApiToken.objects.select_related("project", "user").filter(digest=_digest(secret)).first()

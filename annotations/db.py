@@ -1,0 +1,95 @@
+"""What the ORM does not do fast enough or at all: the project's lock, bulk writes, and renewed leases."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any, TypeVar
+
+from django.db import DatabaseError, connection, transaction
+from django.db.models import F, Model, QuerySet
+from django.utils import timezone
+
+from annotations.models import Project
+
+T = TypeVar("T")
+
+CHUNK = 2000
+WORK_LEASE = timedelta(seconds=20)
+
+# SQLite makes waiting writers sleep and poll, which starves some. Threads of one process take turns here instead.
+_sqlite_writer = threading.RLock()
+
+
+@contextmanager
+def locked(project_id: int) -> Iterator[Project]:
+    """A transaction that is alone in changing this project's queue. Keep it short: labelling waits for it."""
+    with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
+        yield Project.objects.select_for_update(no_key=True).get(pk=project_id)
+
+
+def touch(project_id: int) -> None:
+    """Marks the project's figures as out of date."""
+    Project.objects.filter(pk=project_id).update(revision=F("revision") + 1)
+
+
+def chunks(rows: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
+    remaining = iter(rows)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Inserts rows of plain values, several times faster than `bulk_create`. Call it inside a transaction."""
+    quote = connection.ops.quote_name
+    target = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        else:
+            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", list(rows))
+
+
+def update(model: type[Model], column: str, ids: Sequence[int], values: Sequence[float]) -> None:
+    """Gives each row its own number in `column`."""
+    table, column = map(connection.ops.quote_name, (model._meta.db_table, column))
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            source = "unnest(%s::bigint[], %s::float8[]) AS new (id, value)"
+            sql = f"UPDATE {table} SET {column} = new.value FROM {source} WHERE {table}.id = new.id"
+            cursor.execute(sql, [list(ids), list(values)])
+        else:
+            cursor.executemany(f"UPDATE {table} SET {column} = %s WHERE id = %s", list(zip(values, ids, strict=True)))
+
+
+def analyse() -> None:
+    """Refreshes the query planner's statistics, without which it can ignore the queue's indexes after an import."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("PRAGMA analysis_limit=1000")
+        cursor.execute("ANALYZE annotations_item")
+
+
+def lease_end() -> datetime:
+    return timezone.now() + WORK_LEASE
+
+
+@contextmanager
+def heartbeat(row: QuerySet[Any]) -> Iterator[None]:
+    """Keeps the row's `lease_until` in the future while the block runs, so that a lapsed lease means a dead process."""
+    stopped = threading.Event()
+
+    def beat() -> None:
+        while not stopped.wait(WORK_LEASE.total_seconds() / 5):
+            with suppress(DatabaseError):  # The next beat tries again, on a new connection.
+                row.update(lease_until=lease_end())
+            connection.close()
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()

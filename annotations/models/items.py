@@ -1,0 +1,92 @@
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q
+
+from annotations.models.projects import Project, Staged
+from annotations.scales import Kind, Scale
+from annotations.texts import Texts
+
+NAME_LENGTH = 255
+
+
+class Criterion(Staged):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="criteria")
+    name = models.CharField(max_length=NAME_LENGTH)
+    kind = models.CharField(max_length=12, choices=[(kind.value, kind.value) for kind in Kind])
+    values = models.JSONField()
+    declared = models.BooleanField(default=False, help_text="A lead chose the scale, so no import may widen it.")
+    question = models.TextField(blank=True)
+    levels = models.JSONField(default=dict, help_text="What each value means.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_criterion_a_name")]
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(Kind(self.kind), tuple(self.values))
+
+    @property
+    def described_levels(self) -> list[tuple[str, str]]:
+        return [(value, self.levels[value]) for value in self.values if value in self.levels]
+
+
+class Batch(Staged):
+    """A named set of items with a queue and a budget of its own. The counters change under the project's lock."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="batches")
+    name = models.CharField(max_length=NAME_LENGTH)
+    size = models.PositiveIntegerField(default=0)
+    turns = models.PositiveIntegerField(default=0, help_text="How many items the queue has picked.")
+    tasks_done = models.PositiveIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+    precise = models.BooleanField(default=False, help_text="The accuracy interval has been narrow, so audit less.")
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_batch_a_name")]
+
+
+class Item(Staged):
+    """What the queue and the figures need of an item. Its texts are in `Content`, to keep these rows small."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="items")
+    key = models.CharField(max_length=NAME_LENGTH, help_text="The id that the user gave it.")
+    digest = models.BigIntegerField()
+    question = models.BigIntegerField(help_text="A hash of the item's group, or else of its prompt.")
+    category = models.CharField(max_length=NAME_LENGTH, blank=True)
+    model_a = models.CharField(max_length=NAME_LENGTH, blank=True, help_text="Also the model of a lone response.")
+    model_b = models.CharField(max_length=NAME_LENGTH, blank=True)
+    length_a = models.PositiveIntegerField()
+    length_b = models.PositiveIntegerField(null=True)
+
+    u = models.FloatField(help_text="Orders the random audit.")
+    v = models.FloatField(help_text="Breaks ties of priority.")
+    priority = models.FloatField(null=True, help_text="Null keeps the item out of the queue.")
+    turn = models.PositiveIntegerField(null=True, help_text="The batch's turn at which the queue picked it.")
+    claim = models.PositiveIntegerField(null=True, help_text="The turn at which the targeted walk reached it.")
+    wanted = models.PositiveSmallIntegerField(null=True, help_text="Labels still to collect; null while fresh.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "key"], name="one_item_a_key")]
+        indexes = [
+            models.Index(
+                fields=["batch", "u"], condition=Q(wanted__isnull=True, priority__isnull=False), name="item_fresh"
+            ),
+            models.Index(
+                fields=["batch", "-priority", "v"],
+                condition=Q(claim__isnull=True, priority__isnull=False),
+                name="item_unclaimed",
+            ),
+            models.Index(fields=["batch", "turn"], condition=Q(wanted__gt=0), name="item_unfinished"),
+        ]
+
+
+class Content(models.Model):
+    item = models.OneToOneField(Item, models.CASCADE, primary_key=True, related_name="content")
+    body = models.TextField()
+
+    @cached_property
+    def texts(self) -> Texts:
+        return Texts.load(self.body)

@@ -1,0 +1,133 @@
+"""Model output as HTML. Nothing in it runs, nothing is fetched, and no word of it vanishes."""
+
+import html
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from functools import cache, lru_cache
+from typing import Any
+
+import nh3
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+_MAX_MARKDOWN = 300_000
+_MAX_HIGHLIGHTED = 20_000
+_MAX_FORMULA = 4000
+_MAX_DIFF_PIECES = 6000
+
+_HTML = {"p", "br", "hr", "em", "strong", "s", "a", "code", "pre", "span", "div", "blockquote", "ul", "ol", "li"}
+_HTML |= {"h1", "h2", "h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"}
+_MATH = {"math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "msub", "msup", "msubsup", "mfrac", "msqrt", "mroot"}
+_MATH |= {"mover", "munder", "munderover", "mtable", "mtr", "mtd", "mstyle", "mpadded", "menclose"}
+_MATH_ATTRIBUTES = {"display", "stretchy", "fence", "form", "mathvariant", "linethickness", "displaystyle", "accent"}
+_cleaner = nh3.Cleaner(
+    tags=_HTML | _MATH,
+    attributes={"a": {"href", "title"}, "ol": {"start"}, "li": {"value"}, "span": {"class"}, "div": {"class"}}
+    | {"pre": {"tabindex"}, "mspace": {"width"}}
+    | dict.fromkeys(_MATH - {"mspace"}, _MATH_ATTRIBUTES),
+    set_tag_attribute_values={"a": {"target": "_blank"}},
+    url_schemes={"http", "https", "mailto"},
+)
+
+
+def render(text: str) -> SafeString:
+    if len(text) > _MAX_MARKDOWN:
+        return mark_safe(f'<div class="verbatim">{html.escape(text)}</div>')
+    rendered = _markdown(tables=True).render(text)
+    # Markdown drops a row's cells past the header's count.
+    if "<table>" in rendered and _words(re.sub(r"\$.*?\$|\\\(.*?\\\)", "", text)) - _words(rendered):
+        rendered = _markdown(tables=False).render(text)
+    return mark_safe(_cleaner.clean(rendered))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text))
+
+
+@cache
+def _markdown(*, tables: bool) -> MarkdownIt:
+    # Link definitions and entities would vanish, and an image would tell its host that the item was viewed.
+    parser = MarkdownIt("js-default", {"breaks": True}).disable(["reference", "entity", "image"])
+    if not tables:
+        parser.disable("table")
+    parser.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
+    parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
+    parser.inline.ruler.before("escape", "bracket_math", _bracket_math)
+    for name in ("math_inline", "math_inline_double", "math_block"):
+        parser.add_render_rule(name, _formula)
+    parser.add_render_rule("fence", _code)
+    parser.add_render_rule("list_item_open", _list_item)
+    return parser
+
+
+def _bracket_math(state: StateInline, silent: bool) -> bool:
+    closing = {"\\(": "\\)", "\\[": "\\]"}.get(state.src[state.pos : state.pos + 2])
+    end = state.src.find(closing, state.pos, min(state.posMax, state.pos + _MAX_FORMULA)) if closing else -1
+    if end < 0:
+        return False
+    if not silent:
+        token = state.push("math_inline" if closing == "\\)" else "math_inline_double", "math", 0)
+        token.content = state.src[state.pos + 2 : end]
+    state.pos = end + 2
+    return True
+
+
+def _formula(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """As MathML, or as its source if the conversion fails or could hide part of it."""
+    from latex2mathml.converter import convert
+
+    source = tokens[index].content
+    as_source = f"<code>{html.escape(source)}</code>"
+    if len(source) > _MAX_FORMULA or re.search(r"(?<!\\)%|phantom|\\href|\\(new|renew|def)|<[^<>]*>", source):
+        return as_source
+    try:
+        mathml = convert(source, display="inline" if tokens[index].type == "math_inline" else "block")
+    except Exception:  # The converter raises many kinds of error on malformed LaTeX.
+        return as_source
+    return mathml if set(re.findall(r"</?([^\s/>]+)", mathml)) <= _MATH else as_source
+
+
+def _code(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+
+    code, info = tokens[index].content, tokens[index].info.strip()
+    lexer = _lexer(info.split()[0].lower()) if info and len(code) <= _MAX_HIGHLIGHTED else None
+    body = highlight(code, lexer, HtmlFormatter(nowrap=True, classprefix="t-")) if lexer else html.escape(code)
+    caption = f'<div class="language">{html.escape(info)}</div>' if info else ""
+    return f'{caption}<pre tabindex="0"><code>{body}</code></pre>'
+
+
+@lru_cache(128)
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+def _list_item(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """Keeps the model's own numbering: Markdown would silently repair a miscount."""
+    return f'<li value="{tokens[index].info}">' if tokens[index].info else "<li>"
+
+
+def differences(first: str, second: str) -> list[SafeString]:
+    """Both texts verbatim, with what the other lacks marked: word by word, or line by line when they are long."""
+    sides = [re.findall(r"\s+|\w+\s*|\S\s*", text) for text in (first, second)]
+    if max(map(len, sides)) > _MAX_DIFF_PIECES:
+        sides = [text.splitlines(keepends=True) for text in (first, second)]
+    marked: list[list[str]] = [[], []]
+    left, right = ([piece.strip() for piece in side] for side in sides)
+    matcher = SequenceMatcher(None, left, right)
+    for change, *ends in matcher.get_opcodes():
+        for side, (start, end) in enumerate((ends[:2], ends[2:])):
+            piece = html.escape("".join(sides[side][start:end]))
+            marked[side].append(f"<mark>{piece}</mark>" if piece and change != "equal" else piece)
+    return [mark_safe("".join(pieces)) for pieces in marked]

@@ -1,0 +1,57 @@
+"""A user's projects, and accepting an invitation."""
+
+from django import forms
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.password_validation import validate_password
+from django.db.models import Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_http_methods
+
+from annotations import access, accounts
+from annotations.errors import InputError
+from annotations.models import Role
+
+
+@require_GET
+def home(request: HttpRequest) -> HttpResponse:
+    user = access.user_of(request)
+    projects = access.projects_of(user).annotate(items=Sum("batches__size"))
+    rows = [(project, access.role_in(project, user) == Role.LEAD) for project in projects]
+    return render(request, "home.html", {"projects": rows, "may_create": access.may_create_projects(user)})
+
+
+class SignUpForm(forms.Form):
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "username", "autofocus": True}))
+    password = forms.CharField(
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        validators=[validate_password],
+        strip=False,
+        max_length=1000,
+        help_text="At least 8 characters, and not a common one.",
+    )
+
+
+@login_not_required
+@never_cache
+@require_http_methods(["GET", "POST"])
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = accounts.find_invitation(secret)
+    if invitation is None:
+        advice = "It has been used, withdrawn or left for over 7 days. Sign in, or ask for a new link."
+        return render(request, "problem.html", {"title": "This link no longer works", "advice": advice}, status=404)
+    form = SignUpForm(request.POST if request.method == "POST" else None)
+    try:
+        if form.is_bound and request.user.is_authenticated:
+            accounts.accept(invitation, access.user_of(request))
+        elif form.is_valid():
+            login(request, accounts.sign_up(invitation, **form.cleaned_data))
+    except InputError as error:
+        form.add_error(None, str(error))
+    else:
+        if form.is_bound and request.user.is_authenticated:
+            labels = invitation.role == Role.ANNOTATOR
+            return redirect("label", invitation.project.slug) if invitation.project and labels else redirect("home")
+    return render(request, "account/join.html", {"form": form, "invitation": invitation})

@@ -1,0 +1,99 @@
+"""Labelling through the API, as blind as on the page."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Router, Schema
+
+from annotations import access, labelling, queue
+from annotations.texts import Text, plain, turn_text, turns
+from calibrate.api import auth
+
+router = Router(tags=["Labelling"])
+
+
+class Message(Schema):
+    role: str
+    content: str
+
+
+class CriterionOut(Schema):
+    name: str
+    values: list[str | int]
+    question: str
+    levels: dict[str, str]
+
+
+class TaskOut(Schema):
+    id: str
+    prompt: str | list[Message]
+    responses: list[str]
+    context: list[str]
+    reference: str | None
+    fields: dict[str, str]
+    criteria: list[CriterionOut]
+
+
+class Next(Schema):
+    task: TaskOut | None
+    reason: str | None = None
+
+
+class Answers(Schema):
+    values: dict[str, str | int | float]
+    seconds: float | None = None
+    note: str = ""
+
+
+class Stored(Schema):
+    stored: bool = True
+
+
+def _prompt(prompt: Text) -> str | list[dict[str, str]]:
+    return prompt if isinstance(prompt, str) else [{"role": t.role, "content": turn_text(t)} for t in turns(prompt)]
+
+
+@router.post("/projects/{project}/next", response=Next)
+def next_task(request: HttpRequest, project: str) -> dict[str, Any]:
+    """The caller's open task, or a new one. With none to give, the reason why."""
+    found = auth.member_project(request, project)
+    hand = queue.deal(queue.annotator_for(found, auth.token_of(request).user))
+    if not hand.tasks:
+        return {"task": None, "reason": hand.idle}
+    texts = labelling.shown_texts(hand.tasks[0])
+    criteria = [
+        {
+            "name": criterion.name,
+            "values": list(map(criterion.scale.typed, labelling.shown_values(criterion))),
+            "question": criterion.question,
+            "levels": criterion.levels,
+        }
+        for criterion in hand.criteria
+    ]
+    task = {
+        "id": str(hand.tasks[0].pk),
+        "prompt": _prompt(texts.prompt),
+        "responses": list(map(plain, texts.responses)),
+        "context": texts.passages,
+        "reference": texts.reference or None,
+        "fields": texts.fields(found.shown_fields),
+        "criteria": criteria,
+    }
+    return {"task": task}
+
+
+@router.post("/tasks/{task}/label", response=Stored)
+def label(request: HttpRequest, task: str, answers: Answers) -> Stored:
+    """One value a criterion; for a pair, first, second or tie, as shown. Safe to repeat."""
+    token = auth.token_of(request)
+    found = access.own_task(token.project, token.user, task)
+    labelling.label(found, answers.values, seconds=answers.seconds, note=answers.note)
+    return Stored()
+
+
+@router.post("/tasks/{task}/skip", response=Stored)
+def skip(request: HttpRequest, task: str) -> Stored:
+    """Passes the item to someone else."""
+    token = auth.token_of(request)
+    labelling.skip(access.own_task(token.project, token.user, task))
+    return Stored()

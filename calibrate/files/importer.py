@@ -1,0 +1,170 @@
+"""The one importer. All or nothing, in bounded memory, and importing twice changes nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from tempfile import TemporaryFile
+from typing import IO
+
+import msgspec
+from django.db.models import F
+
+from annotations import db, labelling, projects
+from annotations.criteria import parse_scale
+from annotations.errors import InputError, quoted
+from annotations.models import Batch, Criterion, Intake, Label, Project
+from calibrate import intakes
+from calibrate.criteria import is_placeholder
+from calibrate.files import records as cells
+from calibrate.files.outcome import Options, Report
+from calibrate.files.records import ItemRecord, LabelRecord, Record, VerdictRecord
+from calibrate.files.scales import Plan, Survey
+from calibrate.files.staging import Stage
+from calibrate.routing import refresh
+
+Progress = Callable[[str], None]
+_TEXT_A_CHUNK = 8 * 2**20
+
+
+def import_into(slug: str, records: Iterable[Record], options: Options, progress: Progress) -> Report:
+    """Makes the project if it is new, and unmakes it if the import fails."""
+    project, created = projects.find_or_create(slug)
+    try:
+        return run(project, records, options, progress)
+    except BaseException:
+        if created and not project.intakes.exists():
+            project.delete()
+        raise
+
+
+def run(project: Project, records: Iterable[Record], options: Options, progress: Progress = lambda _: None) -> Report:
+    """Stores the records, which may come in any order, and routes what they changed."""
+    scale = parse_scale(options.scale) if options.scale else None
+    source = Label.Source.RANDOM if options.labels_random else Label.Source.CHOSEN
+    try:
+        name = cells.name(options.batch) or projects.DEFAULT_BATCH
+    except ValueError as error:
+        raise InputError(f"The batch name {error}") from None
+
+    with intakes.opened(project, progress) as intake, TemporaryFile() as spool:
+        project.refresh_from_db()
+        batch, _ = Batch.stored.get_or_create(project=project, name=name, defaults={"intake": intake})
+        stage, first_pass = Stage(project, batch, intake), _FirstPass(spool)
+        first_pass.read(records, stage, progress)
+        plans = first_pass.survey.plan(project, intake, bool(stage.pairs), scale)
+        for done, chunk in first_pass.verdicts():
+            stage.verdicts(chunk, plans)
+            progress(f"Stored {done:,} of {first_pass.verdict_count:,} verdicts")
+        stage.labels(first_pass.labels.values(), plans, source)
+
+        report = Report(name, **stage.counts, notes=_notes(stage, plans, first_pass.omissions))
+        if scale or report.items or report.verdicts or report.labels or report.changed_labels:
+            _publish(stage, plans, source, report)
+            if any(plan.criterion.intake_id == intake.pk for plan in plans.values()):
+                labelling.reopen(project)
+            refresh.absorb(intake, progress)
+    refresh.route(project)
+    return report
+
+
+class _FirstPass:
+    """Stages the items, and sets verdicts and labels aside until every item and scale is known."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self.spool = spool
+        self.sizes: list[int] = []
+        self.survey = Survey()
+        self.verdict_count = 0
+        self.labels: dict[tuple[str, str, str], list[LabelRecord]] = {}
+        self.omissions: Counter[str] = Counter()
+
+    def read(self, records: Iterable[Record], stage: Stage, progress: Progress) -> None:
+        count = 0
+        for chunk in _chunks(records):
+            items, verdicts = [], []
+            for record in chunk:
+                if isinstance(record, VerdictRecord):
+                    self.survey.note(record)
+                    verdicts.append(record)
+                elif isinstance(record, ItemRecord):
+                    items.append(record)
+                elif isinstance(record, LabelRecord):
+                    self._label(record)
+                else:
+                    self.omissions[record.what] += 1
+            if items:
+                stage.items(items)
+            if verdicts:
+                self.sizes.append(self.spool.write(msgspec.msgpack.encode(verdicts)))
+                self.verdict_count += len(verdicts)
+            count += len(chunk)
+            progress(f"Read {count:,} rows")
+        if not count:
+            raise InputError("There are no rows to import. Check that the file was saved with its data.")
+
+    def _label(self, record: LabelRecord) -> None:
+        self.survey.note(record)
+        history = self.labels.setdefault((record.item_id, record.criterion.casefold(), record.annotator), [])
+        if not history:
+            history.append(record)
+        elif history[-1].value.casefold() == record.value.casefold():
+            self.omissions["repeated labels"] += 1
+        elif history[-1].place.file == record.place.file:
+            history.append(record)
+        else:
+            cause = f"{quoted(record.annotator)} gave {quoted(record.item_id)} another label in {history[-1].place}."
+            raise record.place.error("label", f"{cause} Import the older file first, then the newer one.")
+
+    def verdicts(self) -> Iterator[tuple[int, list[VerdictRecord]]]:
+        self.spool.seek(0)
+        done = 0
+        for size in self.sizes:
+            chunk = msgspec.msgpack.decode(self.spool.read(size), type=list[VerdictRecord])
+            done += len(chunk)
+            yield done, chunk
+
+
+def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Bounded in rows and in text, so that long responses need no more memory or lock time than short ones."""
+    chunk: list[Record] = []
+    size = 0
+    for record in records:
+        chunk.append(record)
+        if isinstance(record, ItemRecord):
+            size += len(msgspec.msgpack.encode(record.texts))
+        if len(chunk) == db.CHUNK or size > _TEXT_A_CHUNK:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _notes(stage: Stage, plans: dict[str, Plan], omissions: Counter[str]) -> list[str]:
+    notes = [f"Left out: {count:,} {what}." for what, count in omissions.most_common(10)]
+    if stage.extra_fields:
+        notes.append(f"Kept, and hidden from annotators: {', '.join(map(quoted, list(stage.extra_fields)[:20]))}.")
+    guessed: dict[str, list[str]] = {}
+    for criterion in (plan.criterion for plan in plans.values()):
+        if criterion.intake_id == stage.intake.pk and not criterion.declared and not stage.pairs:
+            guessed.setdefault(str(criterion.scale), []).append(criterion.name)
+    notes += [f"Annotators will rate {', '.join(names)} on the scale: {scale}." for scale, names in guessed.items()]
+    return notes
+
+
+def _publish(stage: Stage, plans: dict[str, Plan], source: str, report: Report) -> None:
+    with db.locked(stage.project.pk) as project:
+        staging = Intake.objects.filter(pk=stage.intake.pk, state=Intake.State.STAGING)
+        if not staging.update(state=Intake.State.PUBLISHED, report=asdict(report)):
+            raise InputError("The import stalled for so long that it was rolled back. Run it again.")
+        for plan in plans.values():
+            plan.criterion.save(update_fields=["kind", "values", "declared"])
+        stage.replace_labels(source)
+        for criterion in Criterion.objects.filter(project=project):
+            if plans and criterion.name.casefold() not in plans and is_placeholder(criterion):
+                criterion.delete()
+        Batch.stored.filter(pk=stage.batch.pk).update(size=F("size") + report.items)
+        project.pairs = stage.pairs
+        names = (name for name in stage.extra_fields if "\0" not in name)
+        project.extra_fields = list(dict.fromkeys([*project.extra_fields, *names]))[:200]
+        project.revision += 1
+        project.save(update_fields=["pairs", "extra_fields", "revision"])

@@ -1,0 +1,42 @@
+"""What an import is told, and what it reports."""
+
+from dataclasses import dataclass, field
+
+from annotations.errors import quoted
+
+
+@dataclass(frozen=True)
+class Options:
+    batch: str = ""
+    scale: str = ""
+    labels_random: bool = False
+
+
+@dataclass
+class Report:
+    """What an import added, and what it found already there."""
+
+    batch: str
+    items: int = 0
+    verdicts: int = 0
+    labels: int = 0
+    unparsed: int = 0
+    changed_labels: int = 0
+    known_items: int = 0
+    known_verdicts: int = 0
+    known_labels: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def sentences(self) -> list[str]:
+        def listed(prefix: str) -> str:
+            counts = ((getattr(self, f"{prefix}{noun}s"), noun) for noun in ("item", "verdict", "label"))
+            return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+
+        lines = [f"Added to batch {quoted(self.batch)}: {listed('') or 'nothing new'}."]
+        if self.unparsed:
+            lines.append(f"Unparsed verdicts among them: {self.unparsed:,}. They count as no vote.")
+        if self.changed_labels:
+            lines.append(f"Labels that replaced an earlier one by the same annotator: {self.changed_labels:,}.")
+        if known := listed("known_"):
+            lines.append(f"Already there, so skipped: {known}.")
+        return lines + self.notes

@@ -1,0 +1,122 @@
+"""What every reader yields and the importer takes, and the spelling of values and numbers in files."""
+
+import re
+from functools import lru_cache
+from math import isfinite
+from typing import Any, NamedTuple
+
+import msgspec
+
+from annotations.errors import InputError, quoted
+from annotations.models.items import NAME_LENGTH
+from annotations.texts import Texts
+
+DEFAULT_CRITERION = "overall"
+
+
+class Place(NamedTuple):
+    """Where a record was read."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+    def error(self, column: str | None, cause: str) -> InputError:
+        return InputError(f"{self}, column {column}: {cause}" if column else f"{self}: {cause}")
+
+
+class ItemRecord(msgspec.Struct):
+    place: Place
+    id: str
+    texts: Texts
+    models: tuple[str, str] = ("", "")
+    category: str = ""
+
+
+class VerdictRecord(msgspec.Struct, array_like=True):
+    place: Place
+    item_id: str
+    judge: str
+    value: str | None
+    criterion: str = DEFAULT_CRITERION
+    order: str = ""
+    sample: int = 0
+    score_a: float | None = None
+    score_b: float | None = None
+    probabilities: dict[str, float] | None = None
+    rationale: str = ""
+    cost_usd: float | None = None
+
+
+class LabelRecord(msgspec.Struct):
+    place: Place
+    item_id: str
+    annotator: str
+    value: str
+    criterion: str = DEFAULT_CRITERION
+    seconds: float | None = None
+
+
+class Omission(msgspec.Struct):
+    """Something that a reader left out. The import's report counts these by their text."""
+
+    what: str
+
+
+Record = ItemRecord | VerdictRecord | LabelRecord | Omission
+
+_WORDS = {"a": "a", "b": "b", "tie": "tie", "pass": "pass", "fail": "fail", "true": "pass", "false": "fail"}
+_WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,]0{1,2})?", re.ASCII)
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+
+
+def name(cell: Any) -> str:
+    """An id or a name, as typed; empty if the cell is. Like the other cell readers, it raises ValueError."""
+    if type(cell) is not str:
+        if isinstance(cell, list | dict):
+            raise ValueError("this must be a short text, not a list or an object.")
+        cell = "" if is_blank(cell) else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if len(cell) > NAME_LENGTH or "\0" in cell:
+        raise ValueError(f"{quoted(cell)} must be plain text of at most {NAME_LENGTH} characters.")
+    return cell.strip()
+
+
+def value(cell: Any) -> str | None:
+    """A verdict or label in its one spelling: `PASS` and `true` are `pass`, and `4.0` is `4`."""
+    return _spelling(name(cell)) or None
+
+
+@lru_cache(4096)
+def _spelling(text: str) -> str:
+    whole = _WHOLE.fullmatch(text)
+    return str(int(whole[1])) if whole else _WORDS.get(text.lower(), text)
+
+
+def is_whole(spelled: str) -> bool:
+    return bool(_WHOLE.fullmatch(spelled))
+
+
+def number(cell: Any) -> float | None:
+    if is_blank(cell):
+        return None
+    if isinstance(cell, str) and re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", cell):
+        raise ValueError(f"{quoted(cell)} could have a decimal comma or a thousands comma. Write it with a point.")
+    try:
+        read = float(cell.replace(",", ".") if isinstance(cell, str) else cell)
+    except (TypeError, ValueError, OverflowError):
+        read = float("nan")
+    if not isfinite(read) or isinstance(cell, bool):
+        raise ValueError(f"{quoted(cell)} is not a number. Correct it, or leave it empty.")
+    return read
+
+
+def amount(cell: Any) -> float | None:
+    read = number(cell)
+    if read is not None and not 0 <= read < 1e9:
+        raise ValueError(f"{quoted(cell)} must be from 0 to under a billion. Correct it, or leave it empty.")
+    return read

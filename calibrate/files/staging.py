@@ -1,0 +1,193 @@
+"""Writing records under an unpublished intake, out of sight, and checking them against what is stored."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+from django.db import connection, transaction
+from django.utils import timezone
+
+from annotations import db
+from annotations.errors import quoted
+from annotations.models import Annotator, Batch, Content, Intake, Item, Label, Project
+from annotations.scales import PASS_FAIL
+from annotations.texts import plain
+from calibrate.files.records import ItemRecord, LabelRecord, VerdictRecord
+from calibrate.files.scales import Plan
+from judges.models import Judge, Verdict
+
+_ITEM_COLUMNS = "key digest category model_a model_b question length_a length_b u v batch_id intake_id".split()  # noqa: SIM905
+_VERDICT_KEY = ["item_id", "judge_id", "criterion_id", "order", "sample"]
+_VERDICT_COLUMNS = [*_VERDICT_KEY, "value", "score_a", "score_b", "probabilities", "rationale", "cost_usd"]
+_LABEL_COLUMNS = ["item_id", "criterion_id", "annotator_id", "value", "seconds", "current"]
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def _digest(content: Any) -> int:
+    # Windows and spreadsheets rewrite the line ends inside a text, which does not make it another text.
+    spelled = _encode(content).replace(b"\\r\\n", b"\\n")
+    return int.from_bytes(blake2b(spelled, digest_size=8).digest(), signed=True)
+
+
+class Stage:
+    def __init__(self, project: Project, batch: Batch, intake: Intake) -> None:
+        self.project, self.batch, self.intake = project, batch, intake
+        self.pairs = project.pairs
+        self.counts: Counter[str] = Counter()
+        self.extra_fields: dict[str, None] = {}
+        self.judges = {judge.name: judge for judge in Judge.objects.filter(project=project)}
+        self._replaced: list[int] = []
+        self._replacements: list[tuple[Any, ...]] = []
+
+    def _random_pair(self, key: str) -> tuple[float, float]:
+        """The item's permanent u and v. The project's secret seed keys them, so no id or order can steer them."""
+        bits = blake2b(_encode([self.batch.name, key]), key=self.project.seed.encode(), digest_size=12).digest()
+        return int.from_bytes(bits[:6]) / 2**48, int.from_bytes(bits[6:]) / 2**48
+
+    def items(self, chunk: list[ItemRecord]) -> None:
+        stored = Item.stored.filter(batch=self.batch, key__in=[record.id for record in chunk])
+        known = {row[0]: row for row in stored.values_list(*_ITEM_COLUMNS[:6])}
+        rows, bodies = [], {}
+        for record in chunk:
+            texts = record.texts
+            self._check_shape(record)
+            digest = _digest([texts.prompt, texts.responses, texts.passages, texts.reference])
+            identity = (record.id, digest, record.category, *record.models, _digest(texts.group or texts.prompt))
+            if record.id in known:
+                self._check_same(record, known[record.id], identity)
+                self.counts["known_items"] += 1
+                continue
+            known[record.id], bodies[record.id] = identity, texts.dump()
+            lengths = [*(len(plain(response)) for response in texts.responses), None][:2]
+            rows.append((*identity, *lengths, *self._random_pair(record.id), self.batch.pk, self.intake.pk))
+            self.extra_fields.update(dict.fromkeys(texts.extra))
+        with transaction.atomic():
+            db.insert(Item, _ITEM_COLUMNS, rows)
+            ids = stored.values_list("pk", "key") if rows else []
+            db.insert(Content, ["item_id", "body"], [(pk, bodies[key]) for pk, key in ids if key in bodies])
+        self.counts["items"] += len(rows)
+
+    def _check_shape(self, record: ItemRecord) -> None:
+        pair = len(record.texts.responses) == 2
+        if self.pairs not in (None, pair):
+            shapes = ("one response", "a pair of responses")
+            cause = f"this item has {shapes[pair]}, but the project's have {shapes[not pair]}."
+            raise record.place.error(None, f"{cause} Import it into a project of its own.")
+        self.pairs = pair
+
+    def _check_same(self, record: ItemRecord, before: Sequence[Any], after: Sequence[Any]) -> None:
+        for what, old, new in zip(("id", "text", "category", "model", "model", "group"), before, after, strict=True):
+            if old != new:
+                raise record.place.error(
+                    "id",
+                    f"batch {quoted(self.batch.name)} already has an item {quoted(record.id)} with a different {what}, "
+                    "and labels must stay with what was labelled. Give it a new id, or name a new batch.",
+                )
+
+    def _item_ids(self, chunk: Sequence[VerdictRecord | LabelRecord]) -> dict[str, int]:
+        keys = {record.item_id for record in chunk}
+        ids = dict(Item.stored.filter(batch=self.batch, key__in=keys).values_list("key", "pk"))
+        if len(ids) < len(keys):
+            lost = next(record for record in chunk if record.item_id not in ids)
+            other = Batch.objects.filter(project=self.project, items__key=lost.item_id).first()
+            advice = f"Batch {quoted(other.name)} has: name that batch." if other else "Import its items file too."
+            cause = f"batch {quoted(self.batch.name)} has no item {quoted(lost.item_id)}."
+            raise lost.place.error("item_id", f"{cause} {advice}")
+        return ids
+
+    def _judge(self, record: VerdictRecord) -> int:
+        if record.judge not in self.judges:
+            self.judges[record.judge] = Judge.stored.create(project=self.project, intake=self.intake, name=record.judge)
+        if self.judges[record.judge].members:
+            raise record.place.error("judge", f"{quoted(record.judge)} names a panel. Give this judge another name.")
+        return self.judges[record.judge].pk
+
+    def verdicts(self, chunk: list[VerdictRecord], plans: dict[str, Plan]) -> None:
+        ids = self._item_ids(chunk)
+        stored = Verdict.stored.filter(item__in=ids.values(), judge__in={self._judge(record) for record in chunk})
+        known = {row[:-1]: row[-1] for row in stored.values_list(*_VERDICT_KEY, "digest")}
+        rows = []
+        for record in chunk:
+            plan = plans[record.criterion.casefold()]
+            order = (record.order or "ab") if self.pairs else ""
+            key = (ids[record.item_id], self._judge(record), plan.criterion.pk, order, record.sample)
+            value = record.value and plan.spellings[record.value.casefold()]
+            rationale = record.rationale.replace("\0", "\N{REPLACEMENT CHARACTER}")
+            content = (value, record.score_a, record.score_b, _probabilities(record, plan), rationale)
+            digest = _digest(content)
+            if key not in known:
+                known[key] = digest
+                rows.append((*key, *content, record.cost_usd, digest, self.intake.pk))
+                self.counts["unparsed"] += value is None
+            elif known[key] == digest:
+                self.counts["known_verdicts"] += 1
+            else:
+                raise record.place.error(
+                    "verdict",
+                    f"{quoted(record.judge)} already has a different verdict or rationale on {quoted(record.item_id)} "
+                    "with the same order and sample. Number repeated votes in a sample column, or give a changed judge "
+                    "a new name.",
+                )
+        with transaction.atomic():
+            db.insert(Verdict, [*_VERDICT_COLUMNS, "digest", "intake_id"], rows)
+        self.counts["verdicts"] += len(rows)
+
+    def labels(self, histories: Iterable[list[LabelRecord]], plans: dict[str, Plan], source: str) -> None:
+        """Each history is one person's labels of one item and criterion, in file order; the last one counts."""
+        resolved = []
+        for chunk in db.chunks(histories):
+            ids = self._item_ids([history[0] for history in chunk])
+            resolved += [(ids[history[0].item_id], history) for history in chunk]
+        people = {
+            name: Annotator.objects.get_or_create(project=self.project, name=name, user=None)[0].pk
+            for name in dict.fromkeys(history[0].annotator for _, history in resolved)
+        }
+        for part in db.chunks(resolved):
+            stored = Label.stored.filter(item__in={item for item, _ in part}, current=True)
+            known = {row[:3]: row[3:] for row in stored.values_list(*_LABEL_COLUMNS[:3], "pk", "value", "source")}
+            rows = []
+            for item, history in part:
+                last = history[-1]
+                plan = plans[last.criterion.casefold()]
+                key = (item, plan.criterion.pk, people[last.annotator])
+                versions = [(*key, plan.spellings[r.value.casefold()], r.seconds, r is last) for r in history]
+                if key not in known:
+                    rows += versions
+                    self.counts["labels"] += 1
+                    continue
+                pk, value, old_source = known[key]
+                same = value == versions[-1][3]
+                if same and source in (old_source, Label.Source.CHOSEN):
+                    self.counts["known_labels"] += 1
+                else:
+                    self._replaced.append(pk)
+                    self._replacements.append((*key, value, None, True) if same else versions[-1])
+                    self.counts["changed_labels"] += 1
+            with transaction.atomic():
+                self._insert_labels(rows, source)
+
+    def replace_labels(self, source: str) -> None:
+        """Changed labels cannot be staged beside the ones that they replace, so this is part of publishing."""
+        for pks in db.chunks(self._replaced):
+            Label.stored.filter(pk__in=pks).update(current=False)
+        self._insert_labels(self._replacements, source)
+
+    def _insert_labels(self, rows: list[tuple[Any, ...]], source: str) -> None:
+        shared = (str(source), self.intake.pk, connection.ops.adapt_datetimefield_value(timezone.now()))
+        db.insert(Label, [*_LABEL_COLUMNS, "source", "intake_id", "created"], ((*row, *shared) for row in rows))
+
+
+def _probabilities(record: VerdictRecord, plan: Plan) -> str | None:
+    """As JSON, over the values of the scale. On pass/fail, one probability implies the other."""
+    if not record.probabilities:
+        return None
+    chances: dict[str, float] = {}
+    for spelled, chance in record.probabilities.items():
+        if value := plan.spellings.get(spelled.casefold()):
+            chances[value] = chances.get(value, 0) + chance
+    if len(record.probabilities) == len(chances) == 1 and plan.criterion.kind == PASS_FAIL.kind:
+        chances = dict.fromkeys(PASS_FAIL.values, max(0.0, 1 - sum(chances.values()))) | chances
+    return json.dumps(chances, sort_keys=True) if chances else None

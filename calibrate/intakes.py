@@ -1,0 +1,51 @@
+"""All or nothing without one long transaction: rows are staged out of sight, then published or swept away."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from annotations import db
+from annotations.models import Intake, Item, Label, Project
+from judges.models import Verdict
+
+
+@contextmanager
+def opened(project: Project, progress: Callable[[str], None]) -> Iterator[Intake]:
+    """The project's one staging intake. Unless the block publishes it, all that was written under it is removed."""
+    while (intake := _try_to_open(project)) is None:
+        progress("Waiting for another import into this project")
+        time.sleep(0.2)
+    with db.heartbeat(Intake.objects.filter(pk=intake.pk)):
+        try:
+            yield intake
+        finally:
+            _discard(intake.pk)
+
+
+def _try_to_open(project: Project) -> Intake | None:
+    sweep(project)
+    try:
+        with transaction.atomic():
+            return Intake.objects.create(project=project, lease_until=db.lease_end())
+    except IntegrityError:
+        return None
+
+
+def sweep(project: Project) -> None:
+    """Removes what an import left behind when its process died."""
+    dead = project.intakes.filter(state=Intake.State.STAGING, lease_until__lt=timezone.now())
+    for pk in dead.values_list("pk", flat=True):
+        _discard(pk)
+
+
+def _discard(intake_id: int) -> None:
+    staging = Intake.objects.filter(pk=intake_id, state=Intake.State.STAGING)
+    if not staging.exists():
+        return
+    for model in (Label, Verdict, Item):
+        while pks := list(model.stored.filter(intake=intake_id).values_list("pk", flat=True)[: db.CHUNK]):
+            model.stored.filter(pk__in=pks).delete()
+    staging.delete()

@@ -1,0 +1,76 @@
+"""Background jobs, written once for both backends. A job must be safe to run again after its process dies."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.db import close_old_connections, transaction
+from django.db.models import F, Q
+from django.utils import timezone
+from django.utils.module_loading import import_string
+from django_tasks import task
+
+from annotations import db
+from annotations.errors import InputError
+from annotations.models import Project
+from calibrate.models import Job
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
+CRASHED = "This stopped on an unexpected error. Try again; if it recurs, the server's log has the cause."
+
+
+def path_of(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
+def start(project: Project, handler: Callable[[Job], Any] | str, key: str = "", **arguments: Any) -> Job:
+    """Has a worker call `handler(job)`, unless such a job is already unfinished. A dotted path saves an import."""
+    path = handler if isinstance(handler, str) else path_of(handler)
+    job, created = Job.objects.filter(lease_until__isnull=False).get_or_create(
+        project=project, handler=path, key=key, defaults={"arguments": arguments, "lease_until": db.lease_end()}
+    )
+    if created:
+        # If the backend is down the job is still recorded, and `revive` sends it again.
+        transaction.on_commit(lambda: perform.enqueue(job.pk), robust=True)
+    return job
+
+
+def tell(job: Job, progress: str) -> None:
+    Job.objects.filter(pk=job.pk).update(progress=progress)
+
+
+@task()
+def perform(job_id: int) -> None:
+    """Claims the job and runs it. A second delivery of the same job finds nothing to claim."""
+    if not transaction.get_connection().in_atomic_block:
+        close_old_connections()
+    row = Job.objects.filter(pk=job_id)
+    claimable = row.filter(Q(state=Job.State.WAITING) | Q(lease_until__lt=timezone.now()))
+    if not claimable.update(state=Job.State.RUNNING, lease_until=db.lease_end(), attempts=F("attempts") + 1):
+        return
+    job = row.select_related("project").get()
+    end = partial(row.update, lease_until=None)
+    if job.attempts > MAX_ATTEMPTS:
+        end(state=Job.State.FAILED, error=CRASHED)
+        return
+    try:
+        with db.heartbeat(row.filter(lease_until__isnull=False)):
+            result = import_string(job.handler)(job)
+    except InputError as error:
+        end(state=Job.State.FAILED, error=str(error).replace("\0", ""))
+    except Exception:
+        # The lease is left to lapse, so that the job is tried again: the database may only be restarting.
+        log.exception("Job %s (%s) failed on attempt %s", job.pk, job.handler, job.attempts)
+    else:
+        end(state=Job.State.DONE, result=result)
+
+
+def revive() -> None:
+    """Sends again the jobs whose worker died, or that the backend may have lost."""
+    lapsed = Job.objects.filter(lease_until__lt=timezone.now())
+    for pk in list(lapsed.values_list("pk", flat=True)):
+        if lapsed.filter(pk=pk).update(state=Job.State.WAITING, lease_until=db.lease_end()):
+            perform.enqueue(pk)

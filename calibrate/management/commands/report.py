@@ -1,0 +1,41 @@
+from argparse import ArgumentParser
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from annotations import projects
+from calibrate.management import base
+from calibrate.reports.project import report
+from calibrate.routing import refresh
+
+
+class Command(base.Command):
+    help = "Print how well each judge agrees with people, and what that has cost."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("project")
+        parser.add_argument("--judge", action="append", default=[], help="only this judge; can be repeated")
+        parser.add_argument("--batch", help="only this batch")
+        parser.add_argument("--json", action="store_true", help="one flat row a figure")
+
+    def handle(self, project: str, judge: list[str], batch: str | None, json: bool, **_: Any) -> None:
+        found = projects.find(project)
+        refresh.catch_up(found)
+        result = report(found, batch, judge)
+        if json:
+            self.stdout.write(msgspec.json.encode(result).decode())
+            return
+        for (criterion, who), figures in groupby(result.figures, lambda f: (f.criterion, f.criterion and f.judge)):
+            rows = [
+                (
+                    f.name if criterion or not f.judge else f"{f.name}: {f.judge}",
+                    f.text,
+                    f.interval,
+                    f"{f.n:,}",
+                    f.reason or "",
+                )
+                for f in figures
+            ]
+            title = f"{who or 'People'} on {criterion}" if criterion else "Cost"
+            self.table(("Figure", "Value", "95% interval", "n", ""), rows, title)

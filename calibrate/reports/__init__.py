@@ -1,0 +1,1 @@
+"""Gathers counts, calls `calibrate.stats` and returns figures."""

@@ -1,0 +1,81 @@
+"""What the labels and the judge have cost, and what they bought."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Count, Min, Sum
+
+from annotations import budget
+from annotations.models import Label
+from calibrate.reports.agreement import Reading
+from calibrate.reports.figure import Figure
+from calibrate.reports.frames import Frame
+from calibrate.stats.agreement import Floats
+from judges.models import Judge, Verdict
+
+NO_PRICE = "Unknown: set a price per label or an hourly rate."
+NO_TIMES = "Unknown: no label has a recorded time. Set a price per label."
+
+
+@dataclass(frozen=True)
+class Effort:
+    """People's work on each item. A task is one person labelling one item, on all its criteria."""
+
+    tasks: Floats
+    seconds: Floats | None  # None if no task was timed; otherwise an untimed task counts at the mean.
+    first_label: Floats  # Rises in the order in which the items were first labelled.
+
+    @property
+    def pace(self) -> float | None:
+        return None if self.seconds is None else float(self.seconds.sum() / self.tasks.sum())
+
+
+def effort_in(frame: Frame) -> Effort:
+    """Labels that were later changed or undone count too: the work was done."""
+    rows = frame.within(Label.objects.all()).values_list("item", "annotator").annotate(Sum("seconds"), Min("pk"))
+    table = np.array(list(rows), dtype=float).reshape(-1, 4)
+    items, item = np.unique(table[:, 0], return_inverse=True)
+    timed = ~np.isnan(table[:, 2])
+    first = np.full(len(items), np.inf)
+    np.minimum.at(first, item, table[:, 3])
+    seconds = None
+    if timed.any():
+        seconds = frame.spread(items, np.bincount(item, np.where(timed, table[:, 2], table[timed, 2].mean())), 0.0)
+    return Effort(frame.spread(items, np.bincount(item), 0.0), seconds, frame.spread(items, first, np.inf))
+
+
+def human_cost(frame: Frame, effort: Effort) -> Figure:
+    figure, tasks = Figure(name="human_cost"), int(effort.tasks.sum())
+    seconds = (None if tasks else 0.0) if effort.seconds is None else float(effort.seconds.sum())
+    spent = budget.cost(frame.project, tasks, seconds)
+    if spent is None:
+        return figure.withheld(tasks, NO_PRICE if frame.project.hourly_rate is None else NO_TIMES)
+    return figure.exactly(spent, tasks)
+
+
+def judge_costs(frame: Frame, judges: list[Judge]) -> dict[int, Figure]:
+    """By judge id. A cost is unknown, never zero, unless every parsed verdict has one."""
+    verdicts = Verdict.objects.filter(judge__in={voter for judge in judges for voter in judge.voters})
+    verdicts = frame.within(verdicts) if frame.batch else verdicts
+    rows = verdicts.values_list("judge").annotate(Sum("cost_usd"), Count("cost_usd"), Count("value"))
+    totals = {pk: (dollars or 0, priced, parsed) for pk, dollars, priced, parsed in rows}
+    figures = {}
+    for judge in judges:
+        dollars, priced, parsed = np.sum([totals.get(voter, (0, 0, 0)) for voter in judge.voters], axis=0)
+        figure = Figure(name="judge_cost", judge=judge.name)
+        if priced and priced >= parsed:
+            figures[judge.pk] = figure.exactly(dollars, priced)
+        else:
+            known = f"only {priced:,.0f} of its {parsed:,.0f} verdicts have" if priced else "none of its verdicts has"
+            figures[judge.pk] = figure.withheld(priced, f"Unknown: {known} a cost_usd.")
+    return figures
+
+
+def cost_per_point(reading: Reading, spent: Figure) -> Figure:
+    """Human spend for each percentage point by which people's labels raised the final accuracy. It is exact."""
+    figure, corrections = reading.figure("cost_per_point"), int(reading.corrected.sum())
+    if spent.value is None:
+        return figure.withheld(corrections, spent.reason or "")
+    if not corrections:
+        return figure.withheld(0, "Undefined: no label has corrected the judge yet.")
+    return figure.exactly(spent.value / (100 * corrections / len(reading.frame)), corrections)

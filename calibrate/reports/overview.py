@@ -1,0 +1,150 @@
+"""What the Overview shows of one judge on one criterion."""
+
+from math import ceil
+
+import msgspec
+import numpy as np
+
+from annotations import budget, projects, schedule
+from annotations.models import Batch, Project
+from calibrate.reports import agreement, costs
+from calibrate.reports.agreement import Reading
+from calibrate.reports.figure import Figure
+from calibrate.reports.frames import Frame
+from calibrate.routing import priorities
+from calibrate.stats import agreement as statistics
+from calibrate.stats import estimator
+from calibrate.stats.resampling import Bools
+from judges import roster
+
+_BANDS = 5
+_CURVE_POINTS = 60
+
+
+class Band(msgspec.Struct):
+    """The items whose entropy lies in a range, and how often the judge is wrong on them."""
+
+    low: float
+    high: float
+    items: int
+    error: Figure
+
+
+class Frontier(msgspec.Struct):
+    """Final accuracy against spend: from the judge alone, through each correction, to labelling everything."""
+
+    in_dollars: bool  # Otherwise spend is counted in labels.
+    alone: Figure
+    curve: list[tuple[float, float]]
+    start: float
+    today: float
+    all_human: float
+
+
+class Overview(msgspec.Struct):
+    figures: dict[str, Figure]
+    items: int
+    labelled: int
+    chosen: int  # Items whose labels were imported and not declared random.
+    audit: int
+    audit_needed: int
+    has_signal: bool
+    estimated: bool
+    labels_needed: int | None  # For a first estimate; None when the queue cannot give one.
+    minutes_needed: int | None
+    labelled_table: list[list[int]]
+    table: list[list[float]]
+    bands: list[Band]
+    frontier: Frontier | None
+
+
+def overview(project: Project, batch: str | None, criterion: int, judge: str) -> Overview:
+    frame = Frame(project, projects.find_batch(project, batch))
+    (seated,) = roster.named(project, [judge])
+    reading = Reading(frame, next(found for found in frame.criteria if found.pk == criterion), seated)
+    effort = costs.effort_in(frame)
+    spent, judge_cost = costs.human_cost(frame, effort), costs.judge_costs(frame, [seated])[seated.pk]
+    figures = [*reading.figures(), *agreement.people_figures(frame, reading.criterion), spent, judge_cost]
+    figures.append(costs.cost_per_point(reading, spent))
+    order = priorities.by_entropy(reading.verdicts.entropy, reading.verdicts.gap)[~np.isnan(reading.verdicts.entropy)]
+    has_signal = bool(len(order) and order.min() < order.max())
+    needed = _labels_needed(reading, has_signal) if reading.obstacle else 0
+    estimated = reading.obstacle is None
+    return Overview(
+        figures={figure.name: figure for figure in figures},
+        items=len(frame),
+        labelled=int(reading.people.labelled.sum()),
+        chosen=int(reading.people.chosen.sum()),
+        audit=reading.audit,
+        audit_needed=reading.audit_needed,
+        has_signal=has_signal,
+        estimated=estimated,
+        labels_needed=needed,
+        minutes_needed=None if needed is None else ceil(needed * (effort.pace or budget.ASSUMED_SECONDS) / 60),
+        labelled_table=estimator.table(reading.counts_of_labelled).round().astype(int).tolist(),
+        table=estimator.table(reading.counts).tolist(),
+        bands=_bands(reading) if estimated and has_signal else [],
+        frontier=_frontier(reading, effort, spent, judge_cost) if estimated else None,
+    )
+
+
+def _labels_needed(reading: Reading, has_signal: bool) -> int | None:
+    """Plays the queue forward in expectation: the targeted walk takes audited items back out of the sample."""
+    project, sample = reading.frame.project, reading.people.sample
+    if not reading.has_verdict.any() or reading.audit >= reading.audit_needed:
+        return None
+    share = project.audit_share
+    if share is None:
+        precise = Batch.objects.filter(project=project).values_list("precise", flat=True).first()
+        share = schedule.default_share(precise=bool(precise), flat=not has_signal)
+    audited, fresh = float((sample.audited & reading.has_verdict).sum()), int((~sample.used).sum())
+    useful = (reading.has_verdict & ~sample.used).sum() / max(fresh, 1)
+    to_nearly_all = max(1, fresh - int((1 - estimator.NEARLY_ALL) * len(reading.frame)))
+    for labels in range(1, to_nearly_all if share else 0):
+        audited += share * useful - (1 - share) * audited / (fresh - labels + 2)
+        if audited >= reading.audit_needed:
+            return labels
+    return to_nearly_all
+
+
+def _bands(reading: Reading) -> list[Band]:
+    entropy = reading.verdicts.entropy.round(6)
+    known = entropy[reading.has_verdict]
+    edges = np.unique(known)
+    if len(edges) > _BANDS:
+        # Most verdicts are often unanimous. They get one band, and the rest share the others equally.
+        rest = known[known > edges[0]] if (known == edges[0]).mean() > 1 / _BANDS else known
+        shares = np.linspace(0, 1, _BANDS - (len(rest) < len(known)), endpoint=False)
+        edges = np.unique([edges[0], *np.quantile(rest, shares, method="lower")])
+    band = np.searchsorted(edges, entropy, side="right") - 1
+    return [_band(reading, reading.has_verdict & (band == number)) for number in range(len(edges))]
+
+
+def _band(reading: Reading, rows: Bools) -> Band:
+    sample, figure = reading.people.sample[rows], reading.figure("error_rate")
+    right = estimator.estimate(reading.tally(rows), {"accuracy": statistics.accuracy})["accuracy"]
+    n = int((sample.used & reading.settled[rows]).sum())
+    if n:
+        figure = figure.measured((1 - right.value, 1 - right.high, 1 - right.low), n, "")
+    if sample.peak_audit < estimator.INTERVAL_FROM and sample.used.mean() < estimator.NEARLY_ALL:
+        figure = figure.withheld(n, "Too few random labels here for a point estimate.")
+    entropy = reading.verdicts.entropy[rows]
+    return Band(float(entropy.min()), float(entropy.max()), int(rows.sum()), figure)
+
+
+def _frontier(reading: Reading, effort: costs.Effort, spent: Figure, judge_cost: Figure) -> Frontier | None:
+    alone = reading.final_accuracy("accuracy", 0)
+    if alone.value is None:
+        return None
+    spend, start = effort.tasks, 0.0
+    if spent.value:
+        weights = effort.tasks if reading.frame.project.price_per_label is not None else effort.seconds
+        assert weights is not None, "an hourly cost is known only where labels were timed"
+        spend, start = weights * spent.value / weights.sum(), judge_cost.value or 0.0
+    order = np.argsort(effort.first_label)[: np.count_nonzero(effort.tasks)]
+    gained = np.r_[0, reading.corrected[order].cumsum()] / len(reading.frame)
+    paid = start + np.r_[0, spend[order].cumsum()]
+    kept = np.unique(np.linspace(0, len(order), _CURVE_POINTS).astype(int))
+    curve = list(zip(paid[kept].tolist(), np.minimum(alone.value + gained[kept], 1).tolist(), strict=True))
+    all_human = float(spend.sum() / len(order) * len(reading.frame))
+    return Frontier(bool(spent.value), alone, curve, start, float(paid[-1]), all_human)

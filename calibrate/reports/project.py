@@ -1,0 +1,30 @@
+"""Every figure of a project, as `calibrate report` and the API give them."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from annotations import projects
+from annotations.models import Project
+from calibrate.reports import agreement, costs
+from calibrate.reports.figure import Figure
+from calibrate.reports.frames import Frame
+from judges import roster
+from judges.models import Judge
+
+
+class Report(msgspec.Struct):
+    figures: list[Figure]
+
+
+def report(project: Project, batch: str | None = None, judges: Sequence[str] = ()) -> Report:
+    frame = Frame(project, projects.find_batch(project, batch))
+    chosen = roster.named(project, judges) if judges else list(Judge.objects.filter(project=project))
+    spent = costs.human_cost(frame, costs.effort_in(frame))
+    figures = []
+    for criterion in frame.criteria:
+        for judge in chosen:
+            reading = agreement.Reading(frame, criterion, judge)
+            figures += [*reading.figures(), costs.cost_per_point(reading, spent)]
+        figures += agreement.people_figures(frame, criterion)
+    return Report([*figures, spent, *costs.judge_costs(frame, chosen).values()])

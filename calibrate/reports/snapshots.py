@@ -1,0 +1,51 @@
+"""Reports kept until their project changes. A large project shows the last one while a worker builds anew."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
+
+import msgspec
+from django.core.cache import cache
+from django.db.models import Sum
+from django.utils.module_loading import import_string
+
+from annotations.models import Project
+from calibrate import jobs
+from calibrate.models import Job
+
+T = TypeVar("T")
+
+INLINE_ITEMS = 25_000
+_KEEP = 7 * 24 * 3600
+
+
+class Snapshot(NamedTuple, Generic[T]):
+    report: T | None
+    stale: bool
+
+
+def get(build: Callable[..., T], project: Project, *, wait: bool = False, **arguments: Any) -> Snapshot[T]:
+    """`build(project, **arguments)`, whose return annotation msgspec must be able to decode."""
+    path = jobs.path_of(build)
+    key = hashlib.sha256(msgspec.json.encode([project.pk, project.seed, path, arguments], order="sorted")).hexdigest()
+    revision, body = cache.get(key) or (None, b"")
+    kept = None
+    with suppress(msgspec.DecodeError):  # Nothing is kept, or an earlier release wrote it.
+        kept = msgspec.json.decode(body, type=get_type_hints(build)["return"])
+    if kept is not None and revision == project.revision:
+        return Snapshot(kept, False)
+    if wait or (project.batches.aggregate(items=Sum("size"))["items"] or 0) <= INLINE_ITEMS:
+        return Snapshot(_store(key, build, project, arguments), False)
+    jobs.start(project, rebuild, key=key, build=path, arguments=arguments)
+    return Snapshot(kept, True)
+
+
+def _store(key: str, build: Callable[..., T], project: Project, arguments: dict[str, Any]) -> T:
+    report = build(project, **arguments)
+    cache.set(key, (project.revision, msgspec.json.encode(report)), _KEEP)
+    return report
+
+
+def rebuild(job: Job) -> None:
+    _store(job.key, import_string(job.arguments["build"]), job.project, job.arguments["arguments"])

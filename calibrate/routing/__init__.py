@@ -1,0 +1,1 @@
+"""Turns summaries and labels into the priorities and audit share that the queue follows."""

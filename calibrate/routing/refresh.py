@@ -1,0 +1,114 @@
+"""Bringing a project's queue up to date. The worker runs this periodically, and commands run it before they return."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from django.utils import timezone
+
+from annotations import db, demand
+from annotations.models import Batch, Criterion, Intake, Item, Label, Project
+from calibrate import intakes
+from calibrate.models import Job, Routing
+from calibrate.reports import agreement
+from calibrate.reports.frames import Frame
+from calibrate.routing import priorities
+from calibrate.routing.choices import active_judge, routing_of
+from judges import summaries
+from judges.models import Summary, Verdict
+
+PRECISE_WIDTH = 0.06
+_REST = 10
+"""After routing, the worker leaves a project alone for this many times as long as that took."""
+
+
+class Order:
+    """The project's present rule for priorities."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.judge = project, active_judge(project)
+        self.strategy = routing_of(project).strategy
+        # A criterion that only people rate would make every item the most uncertain of all.
+        summarised = Summary.objects.filter(judge=self.judge)
+        criteria = Criterion.objects.filter(project=project).values_list("pk", flat=True)
+        self.criteria = [pk for pk in criteria if summarised.filter(criterion=pk).exists()]
+
+    def __str__(self) -> str:
+        return f"{self.strategy}:{self.judge and self.judge.pk}:{len(self.criteria)}"
+
+    def apply(self, item_ids: Sequence[int]) -> None:
+        """Sets the priorities of a sorted chunk of items: the greatest over each one's criteria."""
+        values = np.zeros(len(item_ids))
+        for criterion in self.criteria if self.strategy != "random" else ():
+            rows = Summary.objects.filter(judge=self.judge, criterion=criterion, item__in=item_ids)
+            found = np.array(list(rows.values_list("item", "entropy", "gap")), dtype=float).reshape(-1, 3)
+            entropy, gap = np.full((2, len(item_ids)), np.nan)
+            positions = np.searchsorted(item_ids, found[:, 0])
+            entropy[positions], gap[positions] = found[:, 1], found[:, 2]
+            values = np.maximum(values, priorities.by_entropy(entropy, gap))
+        with db.locked(self.project.pk):
+            db.update(Item, "priority", item_ids, values.tolist())
+
+
+def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> None:
+    """Summarises a published intake's verdicts and lets its items into the queue."""
+    project = intake.project
+    verdicts = Verdict.stored.filter(intake=intake)
+    judges = list(verdicts.values_list("judge", flat=True).distinct())
+    judged = sorted(verdicts.values_list("item", flat=True).distinct())
+    for number, chunk in enumerate(db.chunks(judged)):
+        progress(f"Measured the uncertainty of {number * db.CHUNK:,} of {len(judged):,} items")
+        summaries.refresh(project, judges, chunk)
+    demand.recount_items(project, list(Label.stored.filter(intake=intake).values_list("item", flat=True).distinct()))
+    progress("Ordering the queue")
+    _reorder(project, sorted({*judged, *Item.stored.filter(intake=intake).values_list("pk", flat=True)}))
+    db.analyse()
+    Intake.objects.filter(pk=intake.pk).update(state=Intake.State.ROUTED)
+    db.touch(project.pk)
+
+
+def _reorder(project: Project, changed: Sequence[int] = ()) -> None:
+    """Sets the priorities of the changed items or, if the rule itself has changed, of every item."""
+    order, routing = Order(project), Routing.objects.get_or_create(project=project)[0]
+    if routing.ordered_by != str(order):
+        unclaimed = Item.objects.filter(batch__project=project, claim=None, priority__isnull=False)
+        changed = sorted({*changed, *unclaimed.values_list("pk", flat=True)})
+    for chunk in db.chunks(changed):
+        order.apply(chunk)
+    Routing.objects.filter(project=project).update(ordered_by=str(order))
+
+
+def catch_up(project: Project) -> None:
+    """Rolls back or finishes the imports whose process died."""
+    intakes.sweep(project)
+    for intake in project.intakes.filter(state=Intake.State.PUBLISHED, lease_until__lt=timezone.now()):
+        with db.heartbeat(Intake.objects.filter(pk=intake.pk)):
+            absorb(intake)
+
+
+def route(project: Project) -> None:
+    started = timezone.now()
+    catch_up(project)
+    project.refresh_from_db()
+    _reorder(project)
+    _ease_audit(project)
+    ended = timezone.now()
+    Routing.objects.filter(project=project).update(
+        revision=project.revision, not_before=ended + _REST * (ended - started)
+    )
+
+
+def route_job(job: Job) -> None:
+    route(job.project)
+
+
+def _ease_audit(project: Project) -> None:
+    """Marks, for good, each batch whose accuracy is known to within PRECISE_WIDTH on every judged criterion."""
+    judge = active_judge(project)
+    if judge is None or project.audit_share is not None:
+        return
+    for batch in Batch.objects.filter(project=project, precise=False, tasks_done__gt=0):
+        frame = Frame(project, batch)
+        readings = (agreement.Reading(frame, criterion, judge) for criterion in frame.criteria)
+        widths = [reading.accuracy_width() for reading in readings if reading.verdicts.judged.any()]
+        if widths and max(widths) <= PRECISE_WIDTH:
+            Batch.objects.filter(pk=batch.pk).update(precise=True)

@@ -1,0 +1,1 @@
+"""Pure functions on arrays. The formulas are in docs/statistics.md."""

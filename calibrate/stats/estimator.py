@@ -1,0 +1,166 @@
+"""The whole-project table of verdicts against human labels, estimated from a routed sample.
+
+Each row (a stratum and a verdict) is its labelled items, plus its other items spread like its audited ones.
+Tables here have one more column than the scale has values, for items that were skipped or left unresolved.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrate.stats import resampling
+from calibrate.stats.agreement import Floats, ratio
+from calibrate.stats.resampling import Ints
+from calibrate.stats.sample import Sample
+
+Statistic = Callable[[Floats], Floats]
+MISSING = -1
+"""In arrays of verdicts, no verdict; in arrays of human labels, no label or none that could be settled."""
+
+
+class Estimate(NamedTuple):
+    """A point and its 95% interval; NaN where undefined."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Items by question group, row and human label."""
+
+    labelled: Floats  # Claimed or audited.
+    audited: Floats
+    rest: Floats  # By group and row alone.
+    verdict: Ints  # Each row's.
+    ordered: bool
+
+    @property
+    def size(self) -> int:
+        return self.labelled.shape[-1] - 1
+
+    def by_verdict(self, rows: Floats) -> Floats:
+        """Adds up the strata."""
+        return np.eye(self.size)[self.verdict].T @ rows
+
+
+def tally(sample: Sample, verdict: Ints, human: Ints, size: int, ordered: bool) -> Counts:
+    """Counts the items that have a verdict."""
+    judged = verdict != MISSING
+    sample, verdict, human = sample[judged], verdict[judged], human[judged]
+    keys, row = np.unique(sample.stratum * size + verdict, return_inverse=True)
+    groups, group = np.unique(sample.group, return_inverse=True)
+    shape = (len(groups), len(keys), size + 1)
+    cell = (group * len(keys) + row) * (size + 1) + np.where(human == MISSING, size, human)
+
+    def count(mask: resampling.Bools) -> Floats:
+        return np.bincount(cell[mask], minlength=int(np.prod(shape))).reshape(shape).astype(float)
+
+    return Counts(count(sample.used), count(sample.audited), count(~sample.used).sum(-1), keys % size, ordered)
+
+
+def unseen_rows(counts: Counts) -> Floats:
+    """The expected labels of the items outside the sample. A row with no audited item borrows the others' rate."""
+    audited, size = counts.audited.sum(0), counts.size
+    agreeing = (audited[np.arange(len(audited)), counts.verdict].sum() + 0.5) / (audited[:, :size].sum() + 1)
+    borrowed = np.zeros_like(audited)
+    borrowed[:, :size] = (agreeing * np.eye(size) + (1 - agreeing) * resampling.other_labels(size, counts.ordered))[
+        counts.verdict
+    ]
+    totals = audited.sum(-1, keepdims=True)
+    return counts.rest.sum(0)[:, None] * np.where(totals > 0, audited / np.maximum(totals, 1), borrowed)
+
+
+def table(counts: Counts) -> Floats:
+    """The point estimate of the table, without the items that have no settled label."""
+    return counts.by_verdict(counts.labelled.sum(0) + unseen_rows(counts))[:, :-1]
+
+
+def these_items(counts: Counts) -> Iterator[Floats]:
+    """Draws of the table for these very items, had people labelled them all. They close in as people do."""
+    labelled, audited = counts.labelled.sum(0), counts.audited.sum(0)
+    rest = counts.rest.sum(0).astype(np.int64)
+    weight = resampling.phantom_weight(int((rest > 0).sum()))
+    for generator, draws in resampling.rounds(labelled.size):
+        phantoms = _phantoms(counts, generator, draws)
+        shares = _shares(generator.gamma(audited + weight * phantoms), phantoms)
+        yield counts.by_verdict(labelled + generator.multinomial(rest, shares))
+
+
+def new_items(counts: Counts) -> Iterator[Floats]:
+    """Draws of the table for new questions like these: each question gets one random weight, shared by its items."""
+    weight = resampling.phantom_weight(len(counts.verdict))
+    for generator, draws in resampling.rounds(counts.labelled[0].size):
+        questions = generator.exponential(size=(draws, len(counts.rest)))
+        phantoms = _phantoms(counts, generator, draws)
+        added = phantoms * generator.gamma(weight, size=(draws, len(counts.verdict), 1))
+        labelled, audited = (np.tensordot(questions, cells, 1) + added for cells in (counts.labelled, counts.audited))
+        yield counts.by_verdict(labelled + (questions @ counts.rest)[..., None] * _shares(audited, phantoms))
+
+
+def _phantoms(counts: Counts, generator: np.random.Generator, draws: int) -> Floats:
+    labels = resampling.phantom_labels(generator, draws, counts.verdict, counts.size, counts.ordered)
+    return np.eye(counts.size + 1)[labels]
+
+
+def _shares(weights: Floats, phantoms: Floats) -> Floats:
+    """A row with no audited item is all its phantom, whose tiny weight can round to zero."""
+    totals = weights.sum(-1, keepdims=True)
+    return np.where(totals > 0, weights / np.where(totals > 0, totals, 1), phantoms)
+
+
+def _bounds(tables: Floats, ordered: bool) -> tuple[Floats, Floats]:
+    """The tables with unsettled items counted as disagreements, and as agreements."""
+    known, unsettled = tables[..., :-1], tables[..., -1:]
+    if not unsettled.any():
+        return known, known
+    size = known.shape[-1]
+    return known + unsettled * resampling.other_labels(size, ordered), known + unsettled * np.eye(size)
+
+
+def estimate(
+    counts: Counts, statistics: Mapping[str, Statistic], draws: Callable[[Counts], Iterator[Floats]] = new_items
+) -> dict[str, Estimate]:
+    """Each agreement statistic of the whole table. Items with no settled label widen the interval both ways."""
+    if not len(counts.verdict):
+        return dict.fromkeys(statistics, Estimate(np.nan, np.nan, np.nan))
+    lows: dict[str, list[Floats]] = {name: [] for name in statistics}
+    highs: dict[str, list[Floats]] = {name: [] for name in statistics}
+    for tables in draws(counts):
+        worst, best = _bounds(tables, counts.ordered)
+        for name, statistic in statistics.items():
+            lows[name].append(statistic(worst))
+            highs[name].append(lows[name][-1] if best is worst else statistic(best))
+    point = table(counts)
+    values = {name: float(statistic(point)) for name, statistic in statistics.items()}
+    return {
+        name: Estimate(value, *resampling.limits(value, np.concatenate(lows[name]), np.concatenate(highs[name])))
+        for name, value in values.items()
+    }
+
+
+def final_accuracy(counts: Counts, right_anyway: float, unjudged: float) -> Estimate:
+    """The share of all items whose final verdict is right, with the interval for these items.
+
+    The judge's agreements are right. So are `right_anyway` others, which people put right. `unjudged` items have no
+    verdict and are outside `counts`; they are wrong unless among those put right.
+    """
+
+    def share(tables: Floats) -> Floats:
+        return np.minimum(ratio(np.einsum("...hh->...", tables) + right_anyway, tables.sum((-2, -1)) + unjudged), 1)
+
+    return estimate(counts, {"share": share}, these_items)["share"]
+
+
+def audit_needed(size: int) -> int:
+    """The audit sample from which a point estimate is shown."""
+    return max(30, 10 * size)
+
+
+INTERVAL_FROM = 10
+"""The audit sample from which an interval is shown."""
+NEARLY_ALL = 0.95
+"""With this share of the items labelled, no audit is needed."""

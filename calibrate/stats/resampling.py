@@ -1,0 +1,57 @@
+"""What the intervals share: seeded draws, question groups, the phantom label and percentiles."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrate.stats.agreement import Floats
+
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+DRAWS = 4000
+MAX_GROUPS = 200
+_CELLS_AT_ONCE = 2_000_000
+
+
+def rounds(cells: int) -> Iterator[tuple[np.random.Generator, int]]:
+    """The same generator on every call, and numbers of draws that add up to DRAWS and keep memory bounded."""
+    generator = np.random.default_rng(20_230_529)
+    step = max(1, _CELLS_AT_ONCE // max(1, cells))
+    for done in range(0, DRAWS, step):
+        yield generator, min(step, DRAWS - done)
+
+
+def deal(questions: Ints) -> Ints:
+    """Each item's group. A question's items stay together, and past MAX_GROUPS questions share groups."""
+    return np.unique(questions, return_inverse=True)[1] % MAX_GROUPS
+
+
+def other_labels(size: int, ordered: bool) -> Floats:
+    """For each verdict, the chance of each label given that it disagrees: even, or halving with distance."""
+    apart = np.abs(np.arange(size)[:, None] - np.arange(size))
+    weights = np.where(apart > 0, 0.5**apart if ordered else 1.0, 0.0)
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+
+
+def phantom_labels(generator: np.random.Generator, draws: int, verdicts: Ints, size: int, ordered: bool) -> Ints:
+    """One imagined label a draw and verdict, agreeing half the time.
+
+    It keeps an interval from collapsing when the sample happens to hold no error.
+    """
+    chances = (other_labels(size, ordered) + np.eye(size)).cumsum(axis=1)[verdicts]
+    thresholds = generator.random((draws, len(verdicts), 1)) * chances[:, -1:]
+    return (thresholds >= chances).sum(axis=-1)
+
+
+def phantom_weight(rows: int) -> float:
+    return min(1.0, 2 / max(rows, 1))
+
+
+def limits(point: float, low_draws: Floats, high_draws: Floats) -> tuple[float, float]:
+    """The 2.5th and 97.5th percentiles of the defined draws, widened to hold the point estimate."""
+    lows, highs = low_draws[~np.isnan(low_draws)], high_draws[~np.isnan(high_draws)]
+    if not len(lows) or not len(highs):
+        return np.nan, np.nan
+    return float(np.fmin(point, np.quantile(lows, 0.025))), float(np.fmax(point, np.quantile(highs, 0.975)))

@@ -1,0 +1,121 @@
+"""The forms of the Settings tab. The rules behind them are in `configuration` and `criteria`."""
+
+from typing import Any
+
+from django import forms
+
+from annotations.criteria import parse_scale
+from annotations.errors import InputError
+from annotations.models import Criterion, Project
+from annotations.scales import PAIR, PASS_FAIL, Kind, Scale
+from calibrate import configuration
+from calibrate.routing.choices import STRATEGIES
+from judges.models import Judge
+
+
+def _text(label: str, help_text: str, placeholder: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": placeholder})
+    return forms.CharField(label=label, help_text=help_text, required=not placeholder, max_length=40, widget=widget)
+
+
+def _ticks(label: str, help_text: str, names: list[str]) -> forms.MultipleChoiceField:
+    choices, widget = [(name, name) for name in names], forms.CheckboxSelectMultiple
+    return forms.MultipleChoiceField(label=label, help_text=help_text, choices=choices, widget=widget, required=False)
+
+
+class ProjectForm(forms.Form):
+    name = forms.CharField(max_length=120)
+    guidelines = forms.CharField(
+        required=False,
+        max_length=50_000,
+        widget=forms.Textarea({"rows": 8}),
+        help_text="Annotators can open these at any time. Markdown works.",
+    )
+
+    def __init__(self, project: Project, data: Any) -> None:
+        super().__init__(data, initial={key: getattr(project, key) for key in ("name", "guidelines", "shown_fields")})
+        if project.extra_fields:
+            self.fields["shown_fields"] = _ticks(
+                "Other fields that annotators see",
+                "Leave hidden any that give away a model or a verdict.",
+                project.extra_fields,
+            )
+
+
+class QueueForm(forms.Form):
+    budget = _text(
+        "Budget for each batch", "A share of the items (20%), a number of labels (160) or money ($200).", "No cap"
+    )
+    hourly_rate = _text("Hourly rate, in dollars", "Charged for active time only.", "Not set")
+    price_per_label = _text("Or price per label", "For one person's answers on one item.", "Not set")
+    strategy = forms.ChoiceField(label="Order of the queue", choices=list(STRATEGIES.items()))
+    audit_share = _text(
+        "Share of random items",
+        "Random items measure the judge; the others fix more of its errors. Automatic starts at 50%.",
+        "Automatic",
+    )
+    labels_per_item = _text("Labels for each item", "From different people.")
+    overlap = _text("Share that gets a second label", "Shows how well people agree, once two of them are labelling.")
+
+    def __init__(self, project: Project, data: Any) -> None:
+        initial = configuration.current(project)
+        for key, value in initial.items():
+            if isinstance(value, float):
+                initial[key] = f"{100 * value:g}%" if key in ("audit_share", "overlap") else f"{value:g}"
+        super().__init__(data, initial=initial)
+        names = [judge.name for judge in Judge.objects.filter(project=project) if not judge.members]
+        if len(names) > 1:
+            help_text = (
+                "Its uncertainty orders the queue. Tick several for a panel: their disagreement is a signal too."
+            )
+            self.fields["judge"] = _ticks("Active judge", help_text, names)
+
+    def changes(self) -> tuple[dict[str, str], list[str]]:
+        """What differs from the stored settings, so that a newly typed price replaces the other kind."""
+        changed = {key: self.cleaned_data[key] for key in self.changed_data}
+        return changed, changed.pop("judge", [])
+
+
+class CriterionForm(forms.Form):
+    KINDS = {
+        Kind.PAIR: "Which of two responses is better",
+        Kind.PASS_FAIL: "Pass or fail",
+        Kind.ORDERED: "A score on a scale",
+        Kind.CATEGORIES: "One of several categories",
+    }
+
+    name = forms.CharField(max_length=255, help_text="As in the criterion column of your files. Without one: overall.")
+    question = forms.CharField(required=False, max_length=500, label="Question for annotators")
+    kind = forms.ChoiceField(label="Answer")
+    scale = forms.CharField(
+        required=False, max_length=5000, label="Scale or categories", help_text="Such as 1-5, or good, fair, poor."
+    )
+
+    def __init__(self, project: Project, criterion: Criterion, data: Any) -> None:
+        initial = {"name": criterion.name, "question": criterion.question, "kind": criterion.kind}
+        if criterion.kind in (Kind.ORDERED, Kind.CATEGORIES):
+            initial["scale"] = str(criterion.scale)
+        super().__init__(data, initial=initial)
+        kinds = [(kind.value, text) for kind, text in self.KINDS.items() if project.pairs in (None, kind == Kind.PAIR)]
+        self.fields["kind"] = forms.ChoiceField(label="Answer", choices=kinds)
+        if project.pairs:
+            del self.fields["scale"]
+        self.criterion = criterion
+        self.values = criterion.values if criterion.pk and criterion.kind != Kind.PAIR else []
+        for position, value in enumerate(self.values):
+            self.fields[f"level_{position}"] = forms.CharField(
+                required=False, max_length=500, label=f"What {value} means", initial=criterion.levels.get(value)
+            )
+
+    def declaration(self) -> tuple[str, Scale, str, dict[str, str]]:
+        data = self.cleaned_data
+        if self.criterion.pk and not {"kind", "scale"} & set(self.changed_data):
+            scale = self.criterion.scale
+        else:
+            scale = {Kind.PAIR: PAIR, Kind.PASS_FAIL: PASS_FAIL}.get(data["kind"]) or parse_scale(data["scale"])
+        if scale.is_ordered != (data["kind"] == Kind.ORDERED):
+            raise InputError(
+                "A score needs the two ends of its scale, such as 1-5. Categories need commas between them."
+            )
+        levels = {value: data[f"level_{position}"] for position, value in enumerate(self.values)}
+        return data["name"], scale, data["question"], levels

@@ -1,0 +1,1 @@
+"""What models said: judges, their verdicts, and one summary an item."""

@@ -1,0 +1,190 @@
+// The labelling page. The next item is already here, so a key shows it at once and the label is saved behind it.
+import { Outbox } from "./outbox.js";
+import { Stopwatch } from "./stopwatch.js";
+
+const RENEW_EVERY = 120_000;
+const POLL_EVERY = 10_000;
+const MAX_SECONDS = 4 * 3600;
+const UNDO_DEPTH = 50;
+const ARROWS = { arrowleft: "first", arrowright: "second" };
+
+const byId = (id) => document.getElementById(id);
+const tool = (action) => document.querySelector(`[data-action="${action}"]`);
+const [stage, note, trouble] = ["stage", "note", "trouble"].map(byId);
+const criteria = [...document.querySelectorAll(".criterion")];
+const first = JSON.parse(byId("hand").textContent);
+const stopwatch = new Stopwatch();
+
+const hand = []; // The task on screen, then those after it.
+const finished = []; // What undo can bring back.
+let shown; // The task on screen, or the reason that there is none.
+let idle;
+let answers = new Map();
+let current = 0; // The criterion that keys answer.
+let refused = "";
+let outdated = false;
+
+const outbox = new Outbox(stage.dataset.step, stage.dataset.owner, {
+  loaded: () => hand.map((task) => task.id),
+  reply: receive,
+  refusal(message) {
+    refused = `That answer was not saved: ${message} Reload the page to carry on.`;
+    this.state("");
+  },
+  state(problem) {
+    const count = outbox.unsaved;
+    byId("saving").textContent = count ? "· saving" : "· saved";
+    if (problem === undefined) return;
+    const kept = count ? ` Not saved yet: ${count}. Your work is kept in this browser, and saving is retried.` : "";
+    trouble.textContent = problem ? problem + kept : refused;
+    trouble.hidden = !trouble.textContent;
+  },
+});
+
+function receive(reply) {
+  const known = new Set([...hand.map((task) => task.id), ...outbox.pending.map(({ action }) => action.task)]);
+  hand.push(...reply.tasks.filter((task) => !known.has(task.id)));
+  idle = reply.idle;
+  // The criteria or guidelines have changed. Wait for a moment when a reload loses nothing.
+  outdated ||= reply.rubric !== first.rubric;
+  if (outdated && !outbox.unsaved && !answers.size && !note.value) location.reload();
+  draw();
+}
+
+function draw() {
+  const next = hand[0] ?? (outbox.unsaved ? null : idle);
+  tool("undo").disabled = !finished.length;
+  if (next === shown) return;
+  shown = next;
+  const task = hand[0];
+  if (task) {
+    stage.innerHTML = task.html;
+    stage.dataset.task = task.id;
+  } else {
+    stage.replaceChildren(byId(next ? "idle" : "waiting").content.cloneNode(true));
+    if (next) stage.querySelector("p").textContent = next;
+    delete stage.dataset.task;
+  }
+  stage.scrollTop = 0;
+  for (const control of [...criteria, tool("skip"), tool("note"), tool("raw")]) control.disabled = !task;
+  tool("differences").disabled = !stage.querySelector(".marked");
+  note.value = task?.note ?? "";
+  note.hidden = !note.value;
+  answers = new Map();
+  for (const input of document.querySelectorAll(".choices input")) input.value = "";
+  stopwatch.lap();
+  focusCriterion(0);
+  markDifferences();
+}
+
+function focusCriterion(index) {
+  current = index;
+  criteria.forEach((criterion, position) => {
+    criterion.classList.toggle("current", position === index);
+    for (const button of criterion.querySelectorAll("button")) {
+      button.ariaPressed = answers.get(criterion.dataset.name) === button.dataset.value;
+    }
+  });
+  if (criteria.length > 1) criteria[index].scrollIntoView({ block: "nearest" });
+  (hand.length && criteria[index]?.querySelector("input") || stage).focus({ preventScroll: true });
+}
+
+function answer(criterion, value) {
+  answers.set(criterion.dataset.name, value);
+  const open = criteria.findIndex(({ dataset }) => !answers.has(dataset.name));
+  if (open >= 0) focusCriterion(open);
+  else finish({ action: "label", values: Object.fromEntries(answers), seconds: Math.min(stopwatch.lap(), MAX_SECONDS) });
+}
+
+function finish(action) {
+  const task = Object.assign(hand.shift(), { note: note.value, labelled: action.action === "label" });
+  finished.push(task);
+  finished.splice(0, finished.length - UNDO_DEPTH);
+  outbox.add({ ...action, task: task.id, note: task.note });
+  count(task, 1, task.labelled ? "Labelled" : "Skipped");
+}
+
+function count(task, step, verb) {
+  if (task.labelled) byId("done").textContent = Number(byId("done").textContent) + step;
+  byId("announcer").textContent = `${verb}. ${byId("done").textContent} in all.`;
+  draw();
+}
+
+async function markDifferences() {
+  const task = hand[0];
+  if (!task || !stage.matches(".show-differences") || tool("differences").disabled) return;
+  const url = stage.dataset.step.replace(/step$/, `${task.id}/differences`);
+  task.marked ??= await fetch(url).then(async (response) => (await response.json()).marked, () => undefined);
+  if (task === shown) task.marked?.forEach((html, side) => (stage.querySelectorAll(".marked")[side].innerHTML = html));
+}
+
+const actions = {
+  skip: () => finish({ action: "skip" }),
+  undo() {
+    const task = finished.pop();
+    hand.unshift(task);
+    outbox.add({ action: "undo", task: task.id });
+    count(task, -1, "Undone");
+  },
+  note() {
+    note.hidden = false;
+    note.focus();
+  },
+  raw: (button) => (button.ariaPressed = stage.classList.toggle("show-raw")),
+  differences(button) {
+    button.ariaPressed = stage.classList.toggle("show-differences");
+    markDifferences();
+  },
+  guidelines(button) {
+    button.ariaExpanded = !byId("guidelines").toggleAttribute("hidden");
+  },
+};
+
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (button?.dataset.action) return actions[button.dataset.action](button);
+  // The second click of a double click would land on an item that nobody has read.
+  if (!button?.closest(".criterion") || event.detail > 1) return;
+  button.classList.add("flash");
+  answer(button.closest(".criterion"), button.dataset.value);
+});
+document.addEventListener("animationend", ({ target }) => target.classList.remove("flash"));
+
+document.addEventListener("keydown", (event) => {
+  const { target } = event;
+  const key = event.key.toLowerCase();
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (target === note) {
+    if (key !== "escape" && (key !== "enter" || event.shiftKey)) return;
+    note.hidden = !note.value;
+    focusCriterion(current);
+  } else if (target.matches("input") && key === "enter") {
+    if (!event.repeat && target.reportValidity()) answer(target.closest(".criterion"), String(target.valueAsNumber));
+  } else if (target.matches("input") && !/^[a-z]$/.test(key)) {
+    if (!["arrowup", "arrowdown", "pageup", "pagedown"].includes(key)) return;
+    stage.scrollBy(0, (key.endsWith("up") ? -1 : 1) * (key.startsWith("page") ? stage.clientHeight * 0.9 : 60));
+  } else if (key === "backspace" && current > 0) {
+    answers.delete(criteria[current - 1].dataset.name);
+    focusCriterion(current - 1);
+  } else {
+    // On layouts such as AZERTY the number row types other characters, so go by the key's position.
+    const typed = event.code.match(/^Digit(\d)$/)?.[1] ?? key;
+    const side = target.matches("pre") ? undefined : ARROWS[key];
+    const choices = [...(criteria[current]?.querySelectorAll("button") ?? [])];
+    const button =
+      choices.find(({ dataset }) => dataset.choiceKey === typed || (side && dataset.value === side)) ??
+      [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key.split(" ").includes(key));
+    if (!button) return;
+    if (!event.repeat && !button.matches(":disabled")) button.click();
+  }
+  event.preventDefault();
+});
+
+addEventListener("beforeunload", (event) => outbox.unsaved && !trouble.hidden && event.preventDefault());
+
+const renew = () => outbox.pending.length || outbox.add({ action: "renew" });
+setInterval(() => stopwatch.active && renew(), RENEW_EVERY);
+setInterval(() => hand.length || document.hidden || renew(), POLL_EVERY);
+
+receive(first);
+outbox.flush();
