@@ -8,7 +8,7 @@ from annotations.budget import Budget
 from annotations.errors import InputError, quoted
 from annotations.models import Project
 from calibrate.files import records
-from calibrate.models import Routing
+from calibrate.models.routing import Routing
 from calibrate.routing.choices import STRATEGIES, active_judge, routing_of
 from judges import roster
 from judges.models import Judge

@@ -14,7 +14,7 @@ from django_tasks import task
 from annotations import db
 from annotations.errors import InputError
 from annotations.models import Project
-from calibrate.models import Job
+from calibrate.models.jobs import Job
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,9 @@ from django_tasks_db.models import DBTaskResult
 
 from annotations.models import Intake, Project
 from calibrate import jobs
-from calibrate.models import Job, Routing, UploadPart
+from calibrate.models.jobs import Job
+from calibrate.models.routing import Routing
+from calibrate.models.uploads import UploadPart
 
 INTERVAL = 2.0
 KEEP_ENDED_JOBS = timedelta(days=1)

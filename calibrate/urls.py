@@ -5,7 +5,7 @@ from django.urls import include, path
 
 import annotations.urls
 from calibrate import api
-from calibrate.web import gold, imports, items, overview, settings, team
+from calibrate.web import audits, gold, imports, items, judges, overview, results, settings, team
 
 
 @login_not_required
@@ -15,7 +15,7 @@ def health(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok", content_type="text/plain")
 
 
-tabs = [overview, items, team, gold, imports, settings]
+tabs = [overview, items, judges, audits, results, team, gold, imports, settings]
 
 urlpatterns = [
     *annotations.urls.urlpatterns,

@@ -8,6 +8,12 @@ from annotations.scales import Kind, Scale
 from annotations.texts import Texts
 
 NAME_LENGTH = 255
+SPLITS = ("dev", "test")
+
+
+def split_of(question: int) -> str:
+    """Half of the questions are in each split, for good: a question's items stay together in every batch."""
+    return SPLITS[question % 2]
 
 
 class Criterion(Staged):
@@ -81,6 +87,10 @@ class Item(Staged):
             ),
             models.Index(fields=["batch", "turn"], condition=Q(wanted__gt=0), name="item_unfinished"),
         ]
+
+    @property
+    def split(self) -> str:
+        return split_of(self.question)
 
 
 class Content(models.Model):

@@ -9,11 +9,11 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from annotations.errors import InputError
-from calibrate.api import data, labelling, projects
+from calibrate.api import audits, data, gold, judges, labelling, projects, results
 from calibrate.api.auth import Bearer
 
 api = NinjaAPI(title="Calibrate", version="1", auth=Bearer(), docs_url=None, urls_namespace="api")
-for module in (labelling, data, projects):
+for module in (labelling, data, projects, judges, audits, results, gold):
     api.add_router("", module.router)
 
 
@@ -38,8 +38,8 @@ for refusal in (AuthenticationError, PermissionDenied, Http404, ValidationError,
 
 def urls() -> Any:
     """Tokens, not sessions, guard these."""
-    patterns: list[Any]
-    patterns, *names = api.urls
-    for pattern in patterns:
+    found = api.urls
+    for pattern in found[0]:
+        assert pattern.callback
         login_not_required(pattern.callback)
-    return patterns, *names
+    return found

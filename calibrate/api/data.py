@@ -1,18 +1,16 @@
-"""Data in and out."""
+"""Importing."""
 
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, BinaryIO, cast
 
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest
 from ninja import File, Form, Router, Schema, UploadedFile
 
-from annotations import projects
 from annotations.models import Project
 from calibrate.api import auth
-from calibrate.files import exports, native, outcome, sources
+from calibrate.files import native, outcome, sources
 from calibrate.files.records import Place, Record
-from calibrate.gold import Gold
 
 router = Router(tags=["Data"])
 
@@ -50,10 +48,3 @@ def import_rows(request: HttpRequest, project: str, body: Rows) -> outcome.Repor
     lists = {"items": body.items, "verdicts": body.verdicts, "labels": body.labels}
     rows = ((Place(name, number), row) for name, given in lists.items() for number, row in enumerate(given, 1))
     return _run(auth.led_project(request, project), native.read(rows, textual=False), body)
-
-
-@router.get("/projects/{project}/export")
-def export(request: HttpRequest, project: str, format: str = "jsonl", batch: str = "") -> StreamingHttpResponse:
-    """The gold labels, as for `calibrate export`."""
-    found = auth.led_project(request, project)
-    return exports.download(Gold(found, projects.find_batch(found, batch)), format)

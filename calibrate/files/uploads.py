@@ -14,7 +14,8 @@ from annotations.models import Project
 from calibrate import jobs
 from calibrate.files import sources
 from calibrate.files.outcome import Options
-from calibrate.models import Job, UploadPart
+from calibrate.models.jobs import Job
+from calibrate.models.uploads import UploadPart
 
 _PART = 4 * 2**20
 

@@ -12,7 +12,7 @@ from django.utils.module_loading import import_string
 
 from annotations.models import Project
 from calibrate import jobs
-from calibrate.models import Job
+from calibrate.models.jobs import Job
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 """Which judge and which strategy a project routes by."""
 
 from annotations.models import Project
-from calibrate.models import Routing
+from calibrate.models.routing import Routing
 from judges.models import Judge
 
 STRATEGIES = {"entropy": "Most uncertain first", "random": "At random"}

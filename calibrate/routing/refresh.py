@@ -8,7 +8,8 @@ from django.utils import timezone
 from annotations import db, demand
 from annotations.models import Batch, Criterion, Intake, Item, Label, Project
 from calibrate import intakes
-from calibrate.models import Job, Routing
+from calibrate.models.jobs import Job
+from calibrate.models.routing import Routing
 from calibrate.reports import agreement
 from calibrate.reports.frames import Frame
 from calibrate.routing import priorities

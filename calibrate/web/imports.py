@@ -11,7 +11,7 @@ from annotations.models import Intake
 from calibrate import jobs
 from calibrate.files import sources, uploads
 from calibrate.files.outcome import Options, Report
-from calibrate.models import Job
+from calibrate.models.jobs import Job
 
 
 class OptionsForm(forms.Form):
