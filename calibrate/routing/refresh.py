@@ -1,6 +1,6 @@
 """Bringing a project's queue up to date. The worker runs this periodically, and commands run it before they return."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from django.utils import timezone
@@ -61,19 +61,20 @@ def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> 
         summaries.refresh(project, judges, chunk)
     demand.recount_items(project, list(Label.stored.filter(intake=intake).values_list("item", flat=True).distinct()))
     progress("Ordering the queue")
-    _reorder(project, sorted({*judged, *Item.stored.filter(intake=intake).values_list("pk", flat=True)}))
+    reorder(project, {*judged, *Item.stored.filter(intake=intake).values_list("pk", flat=True)})
     db.analyse()
     Intake.objects.filter(pk=intake.pk).update(state=Intake.State.ROUTED)
     db.touch(project.pk)
 
 
-def _reorder(project: Project, changed: Sequence[int] = ()) -> None:
-    """Sets the priorities of the changed items or, if the rule itself has changed, of every item."""
+def reorder(project: Project, item_ids: Iterable[int] = ()) -> None:
+    """Sets the priorities of these items from their summaries or, if the rule itself has changed, of every item."""
+    changed = set(item_ids)
     order, routing = Order(project), Routing.objects.get_or_create(project=project)[0]
     if routing.ordered_by != str(order):
         unclaimed = Item.objects.filter(batch__project=project, claim=None, priority__isnull=False)
-        changed = sorted({*changed, *unclaimed.values_list("pk", flat=True)})
-    for chunk in db.chunks(changed):
+        changed.update(unclaimed.values_list("pk", flat=True))
+    for chunk in db.chunks(sorted(changed)):
         order.apply(chunk)
     Routing.objects.filter(project=project).update(ordered_by=str(order))
 
@@ -90,7 +91,7 @@ def route(project: Project) -> None:
     started = timezone.now()
     catch_up(project)
     project.refresh_from_db()
-    _reorder(project)
+    reorder(project)
     _ease_audit(project)
     ended = timezone.now()
     Routing.objects.filter(project=project).update(
