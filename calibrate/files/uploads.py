@@ -50,3 +50,10 @@ def _joined(upload: str, file: int) -> BinaryIO:
         joined.write(UploadPart.objects.get(pk=pk).data)
     joined.seek(0)
     return cast(BinaryIO, joined)
+
+
+def forget(project: Project) -> None:
+    """Erases what uploads can hold of an item's texts: the files that wait, and errors, which may quote a cell."""
+    UploadPart.objects.filter(project=project).delete()
+    failed = Job.objects.filter(project=project, handler=jobs.path_of(import_upload)).exclude(error="")
+    failed.update(error="The cause was erased by a purge. Upload the files again to see it.")
