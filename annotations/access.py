@@ -22,7 +22,8 @@ def role_in(project: Project, user: User) -> str | None:
 
 
 def projects_of(user: User) -> QuerySet[Project]:
-    return (Project.objects.all() if user.is_admin else Project.objects.filter(memberships__user=user)).order_by("-pk")
+    projects = Project.objects.filter(deleting=False).order_by("-pk")
+    return projects if user.is_admin else projects.filter(memberships__user=user)
 
 
 def may_create_projects(user: User) -> bool:
@@ -45,5 +46,5 @@ def own_task(project: Project, user: User, task_id: UUID | str) -> Task:
         pk = UUID(str(task_id))
     except ValueError:
         raise Http404 from None
-    tasks = Task.objects.select_related("annotator", "item")
+    tasks = Task.objects.select_related("annotator")
     return get_object_or_404(tasks, pk=pk, annotator__project=project, annotator__user=user)

@@ -1,14 +1,18 @@
-"""How many more labels each item wants. `Item.wanted` stores the answer, so that the queue can index it."""
+"""What each item still needs from people. `Item.wanted` and `Item.standing` store it, for the queue to index."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from annotations import db
+from annotations.human_labels import HumanLabel, settle
 from annotations.models import Criterion, Item, Label, Project, Task
 
 MAX_SKIPS = 3
 """An item that this many people have skipped is offered to nobody else."""
+_UNLABELLED = HumanLabel(None, False, (), frozenset())
 
 
 @dataclass(frozen=True)
@@ -16,50 +20,79 @@ class Demand:
     criteria: list[Criterion]
     labels_per_item: int
     overlap: float
+    set_aside: set[int]
 
     @classmethod
     def of(cls, project: Project) -> "Demand":
         """The project's settings, cut to what the people who have started labelling can supply."""
-        team = project.annotators.filter(user__isnull=False).count()
+        people = dict(project.annotators.filter(Q(active=True) | Q(set_aside=True)).values_list("pk", "set_aside"))
+        set_aside = {pk for pk, aside in people.items() if aside}
+        team = len(people) - len(set_aside)
         criteria = list(Criterion.objects.filter(project=project))
-        return cls(criteria, max(1, min(project.labels_per_item, team)), project.overlap if team > 1 else 0)
+        return cls(criteria, max(1, min(project.labels_per_item, team)), project.overlap * (team > 1), set_aside)
 
-    def wanted(self, *, u: float, reached: bool, labels: int, skips: int) -> int | None:
-        """`labels` counts the people on the least-labelled criterion; `reached`, whether the queue has got here."""
-        if not reached:
-            return 0 if labels else None
-        if skips >= MAX_SKIPS:
+    def wanted(self, said: list[HumanLabel], *, u: float, picked: bool, claimed: bool, asked: int) -> int | None:
+        """How many more people should label it; None if it waits to be picked. `said` has one entry a criterion."""
+        if said and all(human.ruled for human in said):
             return 0
+        labels = min((len(human.votes) for human in said), default=0)
+        if not picked and labels:  # Imported labels stand, unless a lead asks for more.
+            return max(0, asked - labels)
+        if not picked and not claimed:
+            return None
         # The low digits of u are a third random number, unrelated to the order in which items are served.
-        second_opinion = labels > 0 and (u * 2**24) % 1 < self.overlap
-        return max(0, max(self.labels_per_item, 2 if second_opinion else 1) - labels)
+        overlaps = labels > 0 and (u * 2**24) % 1 < self.overlap
+        return max(0, max(self.labels_per_item, 1 + overlaps, asked) - labels)
+
+
+def _standing(said: list[HumanLabel], *, flagged: bool, skipped: bool) -> str:
+    unruled = [human for human in said if not human.ruled]
+    if any(flagged or human.disputed or (skipped and not human.votes) for human in unruled):
+        return Item.Standing.DISPUTED
+    if any(len(set(human.votes)) > 1 for human in unruled):
+        return Item.Standing.DIVIDED
+    return Item.Standing.FIRM if said and all(len(human.votes) > 1 for human in unruled) else ""
 
 
 def recount(demand: Demand, item_ids: list[int]) -> None:
-    """Sets `wanted` on a chunk of items. The caller holds the project's lock."""
-    labels = Counter(Label.objects.filter(item__in=item_ids, current=True).values_list("item", "criterion"))
-    skips = Counter(Task.objects.filter(item__in=item_ids, state=Task.State.SKIPPED).values_list("item", flat=True))
-    changes = defaultdict(list)
-    for pk, u, turn, claim, before in Item.stored.filter(pk__in=item_ids).values_list(
-        "pk", "u", "turn", "claim", "wanted"
+    """Sets `wanted` and `standing` on a chunk of items. The caller holds the project's lock."""
+    given, skips, flagged = defaultdict(list), Counter[int](), set()
+    labels = Label.objects.filter(item__in=item_ids, current=True)
+    for item, criterion, person, value, source in labels.values_list(
+        "item", "criterion", "annotator", "value", "source"
     ):
-        least = min((labels[pk, criterion.pk] for criterion in demand.criteria), default=0)
-        # Imported labels satisfy an item that the targeted walk merely passed.
-        reached = turn is not None or (claim is not None and not least)
-        after = demand.wanted(u=u, reached=reached, labels=least, skips=skips[pk])
-        if after != before:
+        if person not in demand.set_aside:
+            given[item, criterion].append((value, source))
+    tasks = Task.objects.filter(item__in=item_ids, state__in=(Task.State.DONE, Task.State.SKIPPED))
+    for item, person, state, flag in tasks.values_list("item", "annotator", "state", "flagged"):
+        if person not in demand.set_aside:
+            skips[item] += state == Task.State.SKIPPED
+            flagged.update([item] * flag)
+
+    scales = [(criterion.pk, criterion.scale) for criterion in demand.criteria]
+    changes = defaultdict(list)
+    items = Item.stored.filter(pk__in=item_ids, purged=0)
+    for pk, u, turn, claim, asked, *before in items.values_list(
+        "pk", "u", "turn", "claim", "asked", "wanted", "standing"
+    ):
+        said = [settle(scale, given[pk, key]) if (pk, key) in given else _UNLABELLED for key, scale in scales]
+        wanted = demand.wanted(said, u=u, picked=turn is not None, claimed=claim is not None, asked=asked)
+        after = (0 if skips[pk] >= MAX_SKIPS else wanted, _standing(said, flagged=pk in flagged, skipped=skips[pk] > 0))
+        if after != tuple(before):
             changes[after].append(pk)
-    for wanted, pks in changes.items():
-        Item.stored.filter(pk__in=pks).update(wanted=wanted)
+    for (wanted, standing), pks in changes.items():
+        Item.stored.filter(pk__in=pks).update(wanted=wanted, standing=standing)
 
 
 def recount_items(project: Project, item_ids: Iterable[int]) -> None:
-    for chunk in db.chunks(item_ids):
+    for chunk in db.chunks(item_ids, 500):
         with db.locked(project.pk) as current:
             recount(Demand.of(current), chunk)
 
 
 def recount_project(project: Project) -> None:
     """Follows a change of criteria, overlap or team."""
-    started = Item.objects.filter(batch__project=project, wanted__isnull=False)
-    recount_items(project, list(started.values_list("pk", flat=True)))
+    started = Item.objects.filter(batch__project=project, wanted__isnull=False).values_list("pk", flat=True)
+    labelled = Label.objects.filter(criterion__project=project, current=True).values_list("item", flat=True)
+    recount_items(project, sorted({*started, *labelled}))
+    db.touch(project.pk)

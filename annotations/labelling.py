@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from annotations import db
@@ -34,85 +34,101 @@ def shown_texts(task: Task) -> Texts:
     return texts
 
 
-def _stored_value(criterion: Criterion, answer: Any, swapped: bool) -> str:
-    shown = [value.casefold() for value in shown_values(criterion)]
+def shown_value(criterion: Criterion, value: str, swapped: bool) -> str:
+    position = criterion.scale.index[value]
+    return shown_values(criterion)[-1 - position if swapped and criterion.kind == Kind.PAIR else position]
+
+
+def stored_value(criterion: Criterion, answer: Any, swapped: bool) -> str:
+    """The value that an answer stands for. This is the one place where a pair's slots become its responses."""
     spelled = str(int(answer) if isinstance(answer, float) and answer.is_integer() else answer).strip().casefold()
-    if spelled not in shown:
-        allowed = ", ".join(SLOTS) if criterion.kind == Kind.PAIR else criterion.scale
-        raise InputError(f"{quoted(answer)} is not a value of {quoted(criterion.name)}. Use {allowed}.")
-    position = shown.index(spelled)
-    return criterion.values[-1 - position if swapped and criterion.kind == Kind.PAIR else position]
+    for value in criterion.values:
+        if shown_value(criterion, value, swapped).casefold() == spelled:
+            return str(value)
+    allowed = ", ".join(SLOTS) if criterion.kind == Kind.PAIR else criterion.scale
+    raise InputError(f"{quoted(answer)} is not a value of {quoted(criterion.name)}. Use {allowed}.")
 
 
 def label(
-    task: Task, answers: Mapping[str, Any], *, seconds: float | None = None, note: str = "", partial: bool = False
+    task: Task,
+    answers: Mapping[str, Any],
+    *,
+    seconds: float | None = None,
+    note: str = "",
+    flagged: bool = False,
+    rubric: int | None = None,
 ) -> None:
     """Stores an answer for each criterion, even if the lease has ended. A different answer replaces the earlier one.
 
-    With `partial`, answers to a list of criteria that has since changed are kept as far as they still apply, and the
-    task is served again for the rest.
+    A page gives the `rubric` version that it drew, which can be older than the task. Answers to an earlier list of
+    criteria are kept as far as they still apply, and the task is served again for the rest.
     """
     _check(seconds, note)
     with db.locked(task.annotator.project_id) as project:
-        demand = Demand.of(project)
+        demand, now = Demand.of(project), timezone.now()
         criteria = {criterion.name: criterion for criterion in demand.criteria}
-        if set(answers) != set(criteria) and not partial:
+        seen = min(task.rubric if rubric is None else rubric, project.rubric)
+        outdated = rubric is not None or seen < project.rubric
+        if answers.keys() != criteria.keys() and not (outdated and answers.keys() & criteria.keys()):
             raise InputError(f"Give one value for each criterion, and no others: {', '.join(criteria)}.")
-        values = {
-            c.pk: _stored_value(c, answers[name], task.swapped) for name, c in criteria.items() if name in answers
-        }
-        mine = Label.stored.filter(item=task.item_id, annotator=task.annotator_id, current=True)
-        before = dict(mine.values_list("criterion", "value"))
+        values = {c.pk: stored_value(c, answers[name], task.swapped) for name, c in criteria.items() if name in answers}
+        state, purged = Task.objects.values_list("state", "item__purged").get(pk=task.pk)
+        retired = seen < project.fresh_from or state == Task.State.RETIRED
+        current = task.counts and not retired
+
+        mine = _own_labels(task).filter(current=current, retired=retired)
+        before = dict(mine.order_by("pk").values_list("criterion", "value"))
         changed = {criterion: value for criterion, value in values.items() if before.get(criterion) != value}
-        now = timezone.now()
         if seconds is None:
             seconds = 0 if before else min((now - task.served).total_seconds(), MAX_UNREPORTED_SECONDS)
         if before:
             mine.filter(criterion__in=changed).update(current=False)
+        shared = {"item_id": task.item_id, "annotator_id": task.annotator_id, "source": task.purpose, "rubric": seen}
+        shared |= {"swapped": task.swapped, "current": current, "retired": retired}
         Label.stored.bulk_create(
-            Label(
-                item_id=task.item_id,
-                annotator_id=task.annotator_id,
-                criterion_id=criterion,
-                value=value,
-                source=Label.Source.QUEUE,
-                seconds=seconds / len(changed),
-            )
+            Label(criterion_id=criterion, value=value, seconds=seconds / len(changed), **shared)
             for criterion, value in changed.items()
         )
+        if retired:
+            return
         complete = len(before | values) == len(criteria)
         Task.objects.filter(pk=task.pk).update(
             state=Task.State.DONE if complete else Task.State.OPEN,
             expires=None if complete else now,
-            note=note or F("note"),
+            note="" if purged else note or F("note"),
+            flagged=flagged,
         )
-        if changed:
-            _settle(task, demand, tasks_done=int(not before), seconds=seconds)
-        else:
-            recount(demand, [task.item_id])
+        _settle(task, demand, tasks_done=int(bool(changed) and not before), seconds=seconds * bool(changed))
 
 
-def skip(task: Task, *, note: str = "") -> None:
+def skip(task: Task, *, note: str = "", flagged: bool = False) -> None:
     """Passes the item to someone else. It costs nothing from the budget."""
     _check(None, note)
     with db.locked(task.annotator.project_id) as project:
         still_open = Task.objects.filter(pk=task.pk, state=Task.State.OPEN)
-        if still_open.update(state=Task.State.SKIPPED, expires=None, note=note):
+        state = Task.State.SKIPPED if task.counts else Task.State.BARRED
+        if still_open.update(state=state, expires=None, note=note, flagged=flagged):
             _settle(task, Demand.of(project))
 
 
 def undo(task: Task) -> None:
     """Withdraws the label or skip, and leases the item to the same person again. The history keeps the label."""
     with db.locked(task.annotator.project_id) as project:
-        Task.objects.filter(pk=task.pk).update(state=Task.State.OPEN, expires=timezone.now() + LEASE)
-        mine = Label.stored.filter(item=task.item_id, annotator=task.annotator_id, current=True)
-        _settle(task, Demand.of(project), tasks_done=-bool(mine.update(current=False)))
+        finished = Task.objects.filter(pk=task.pk, state__in=(Task.State.DONE, Task.State.SKIPPED), item__purged=0)
+        if finished.update(state=Task.State.OPEN, expires=timezone.now() + LEASE):
+            withdrawn = _own_labels(task).filter(current=True).update(current=False)
+            _settle(task, Demand.of(project), tasks_done=-bool(withdrawn))
+
+
+def _own_labels(task: Task) -> QuerySet[Label]:
+    return Label.stored.filter(item=task.item_id, annotator=task.annotator_id).exclude(source__in=Label.BY_LEAD)
 
 
 def reopen(project: Project) -> None:
     """After a criterion is added, lets people return to the items that they have labelled without it."""
     theirs = Label.objects.filter(item=OuterRef("item"), annotator=OuterRef("annotator"), current=True)
-    done = Task.objects.filter(annotator__project=project, state=Task.State.DONE)
+    done = Task.objects.filter(annotator__project=project, state=Task.State.DONE, purpose__in=("queue", "review"))
+    done = done.filter(item__purged=0)
     for criterion in Criterion.objects.filter(project=project):
         with db.locked(project.pk):
             lacking = done.filter(~Exists(theirs.filter(criterion=criterion)))
@@ -129,7 +145,7 @@ def _check(seconds: float | None, note: str) -> None:
 
 def _settle(task: Task, demand: Demand, *, tasks_done: int = 0, seconds: float = 0) -> None:
     recount(demand, [task.item_id])
-    Batch.stored.filter(pk=task.item.batch_id).update(
+    Batch.stored.filter(pk=task.batch_id).update(
         tasks_done=F("tasks_done") + tasks_done, seconds=F("seconds") + seconds
     )
     db.touch(task.annotator.project_id)

@@ -1,4 +1,5 @@
 from annotations.models.accounts import ApiToken, Invitation, Membership, Role, User
+from annotations.models.history import Event, Rubric
 from annotations.models.items import Batch, Content, Criterion, Item
 from annotations.models.labels import Annotator, Label, Task
 from annotations.models.projects import Intake, Project, Staged
@@ -9,6 +10,7 @@ __all__ = [
     "Batch",
     "Content",
     "Criterion",
+    "Event",
     "Intake",
     "Invitation",
     "Item",
@@ -16,6 +18,7 @@ __all__ = [
     "Membership",
     "Project",
     "Role",
+    "Rubric",
     "Staged",
     "Task",
     "User",

@@ -30,9 +30,10 @@ class Membership(models.Model):
 
 
 class Invitation(models.Model):
-    """A link that works once. With no project, it makes the server's administrator."""
+    """A one-time link. It joins a project or resets a user's password; with neither, it makes the administrator."""
 
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="invitations")
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     role = models.CharField(max_length=10, choices=Role)
     digest = models.CharField(max_length=64, unique=True)
     created = models.DateTimeField(auto_now_add=True)

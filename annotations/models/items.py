@@ -57,6 +57,11 @@ class Batch(Staged):
 class Item(Staged):
     """What the queue and the figures need of an item. Its texts are in `Content`, to keep these rows small."""
 
+    class Standing(models.TextChoices):
+        FIRM = "firm"  # Ruled on, or unanimous among two or more: fit to check annotators against.
+        DIVIDED = "divided"  # People disagree, but a plurality decides.
+        DISPUTED = "disputed"  # Waits for a lead: no plurality, flagged, or skipped with no label.
+
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="items")
     key = models.CharField(max_length=NAME_LENGTH, help_text="The id that the user gave it.")
     digest = models.BigIntegerField()
@@ -73,6 +78,9 @@ class Item(Staged):
     turn = models.PositiveIntegerField(null=True, help_text="The batch's turn at which the queue picked it.")
     claim = models.PositiveIntegerField(null=True, help_text="The turn at which the targeted walk reached it.")
     wanted = models.PositiveSmallIntegerField(null=True, help_text="Labels still to collect; null while fresh.")
+    asked = models.PositiveSmallIntegerField(db_default=0, help_text="How many labels a lead has asked for.")
+    standing = models.CharField(max_length=8, choices=Standing, db_default="")
+    purged = models.BigIntegerField(db_default=0, help_text="The number of the purge that erased its texts, or 0.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["batch", "key"], name="one_item_a_key")]
@@ -86,6 +94,7 @@ class Item(Staged):
                 name="item_unclaimed",
             ),
             models.Index(fields=["batch", "turn"], condition=Q(wanted__gt=0), name="item_unfinished"),
+            models.Index(fields=["standing", "batch", "v"], condition=Q(standing__gt=""), name="item_standing"),
         ]
 
     @property

@@ -15,10 +15,14 @@ class Project(models.Model):
     created = models.DateTimeField(auto_now_add=True)
     seed = models.CharField(max_length=32, default=new_seed, help_text="Keys each item's random numbers.")
     revision = models.BigIntegerField(default=0, help_text="Rises with every change that can move a figure.")
+    archived = models.BooleanField(default=False)
+    deleting = models.BooleanField(default=False, help_text="Hidden from everyone while a job removes it.")
     simulated = models.BooleanField(default=False)
     pairs = models.BooleanField(null=True, help_text="Whether items hold two responses; unknown until one arrives.")
 
     guidelines = models.TextField(blank=True)
+    rubric = models.PositiveIntegerField(default=1, help_text="The present version of guidelines and criteria.")
+    fresh_from = models.PositiveIntegerField(default=1, help_text="Labels given under earlier versions are retired.")
     extra_fields = models.JSONField(default=list, help_text="The names of the items' other fields.")
     shown_fields = models.JSONField(default=list, help_text="Those of them that annotators see.")
 
@@ -26,6 +30,8 @@ class Project(models.Model):
     audit_share = models.FloatField(null=True, help_text="Null follows `schedule.default_share`.")
     labels_per_item = models.PositiveSmallIntegerField(default=1)
     overlap = models.FloatField(default=0.1)
+    check_share = models.FloatField(default=0, help_text="The share of tasks that are hidden check items.")
+    practice = models.PositiveSmallIntegerField(default=0, help_text="How many items a newcomer practises on.")
     price_per_label = models.FloatField(null=True)
     hourly_rate = models.FloatField(null=True)
 

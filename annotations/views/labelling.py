@@ -1,7 +1,7 @@
 """The labelling page. Nothing sent from here names an item, a model, a verdict or a stream."""
 
 import hashlib
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -27,6 +27,8 @@ class Step(msgspec.Struct):
     values: dict[str, str] = {}
     seconds: float = 0
     note: str = ""
+    flagged: bool = False
+    rubric: Annotated[int, msgspec.Meta(ge=1)] | None = None
     loaded: list[str] = []
 
 
@@ -65,9 +67,11 @@ def _apply(request: HttpRequest, project: Project, sent: Step) -> Annotator:
         return queue.annotator_for(project, access.user_of(request))
     task = access.own_task(project, access.user_of(request), sent.task)
     if sent.action == "label":
-        labelling.label(task, sent.values, seconds=sent.seconds, note=sent.note, partial=True)
+        labelling.label(
+            task, sent.values, seconds=sent.seconds, note=sent.note, flagged=sent.flagged, rubric=sent.rubric
+        )
     elif sent.action == "skip":
-        labelling.skip(task, note=sent.note)
+        labelling.skip(task, note=sent.note, flagged=sent.flagged)
     else:
         labelling.undo(task)
     return task.annotator
