@@ -67,3 +67,8 @@ def download(gold: Gold, name: str) -> StreamingHttpResponse:
     return StreamingHttpResponse(
         chosen.write(gold), content_type=chosen.media_type, headers={"Content-Disposition": disposition or ""}
     )
+
+
+def unescaped(cell: str) -> str:
+    """The text that a cell of an exported CSV stands for."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
