@@ -1,18 +1,88 @@
-"""Gold labels."""
+"""Gold labels, frozen sets and final verdicts."""
 
-from django.http import HttpRequest, StreamingHttpResponse
-from ninja import Router
+from typing import Any
 
-from annotations import projects
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from ninja import Field, Query, Router, Schema, Status
+from pydantic import ConfigDict
+
 from calibrate.api import auth
-from calibrate.files import exports
-from calibrate.gold import Gold
+from calibrate.gold import Filters
+from calibrate.goldsets import differences, exporting, sets
 
 router = Router(tags=["Gold sets"])
 
 
+class Selection(Schema):
+    batch: str = ""
+    criterion: list[str] = []
+    category: list[str] = []
+    min_agreement: float = Field(0.0, description="The least share of an item's annotators who gave its label.")
+    min_annotators: int = 0
+    split: str = Field("", description="dev or test")
+
+    def filters(self) -> Filters:
+        return Filters(self.batch, self.criterion, self.category, self.min_agreement, self.min_annotators, self.split)
+
+
+class Download(Selection):
+    format: str = "jsonl"
+    set: str = Field("", description="A frozen set's name. Without it, today's labels.")
+    final: bool = Field(False, description="Every item's final verdict and its source, in place of gold labels.")
+    names: bool = Field(False, description="Annotators' names in place of pseudonyms.")
+
+
+class NewSet(Selection):
+    model_config = ConfigDict(extra="forbid")  # A misspelt filter would freeze the wrong labels for good.
+
+    name: str
+    description: str = ""
+
+
+class Withdrawal(Schema):
+    reason: str
+
+
 @router.get("/projects/{project}/export")
-def export(request: HttpRequest, project: str, format: str = "jsonl", batch: str = "") -> StreamingHttpResponse:
-    """The gold labels, as for `calibrate export`."""
-    found = auth.led_project(request, project)
-    return exports.download(Gold(found, projects.find_batch(found, batch)), format)
+def export(request: HttpRequest, project: str, asked: Query[Download]) -> StreamingHttpResponse:
+    """As for `calibrate export`. The `Calibrate-Left-Out` header counts the labels that the file does not hold."""
+    found, user = auth.led_project(request, project), auth.token_of(request).user
+    return exporting.export(
+        found, user, asked.format, asked.filters(), gold_set=asked.set, final=asked.final, named=asked.names
+    ).download()
+
+
+@router.get("/projects/{project}/gold-sets")
+def list_gold_sets(request: HttpRequest, project: str) -> dict[str, Any]:
+    return {"gold_sets": [sets.summary(gold_set) for gold_set in sets.frozen(auth.led_project(request, project))]}
+
+
+@router.post("/projects/{project}/gold-sets", response={201: dict[str, Any]})
+def freeze_gold_set(request: HttpRequest, project: str, body: NewSet) -> Status[dict[str, Any]]:
+    """Keeps today's gold labels under a name, for good."""
+    found, user = auth.led_project(request, project), auth.token_of(request).user
+    return Status(201, sets.summary(sets.freeze(found, body.name, body.filters(), user, body.description)))
+
+
+@router.get("/projects/{project}/gold-sets/{name}")
+def get_gold_set(request: HttpRequest, project: str, name: str) -> dict[str, Any]:
+    return sets.summary(sets.find(auth.led_project(request, project), name))
+
+
+@router.get("/projects/{project}/gold-sets/{name}/card.md")
+def gold_set_card(request: HttpRequest, project: str, name: str) -> HttpResponse:
+    card = sets.markdown(sets.find(auth.led_project(request, project), name))
+    return HttpResponse(card, content_type="text/markdown; charset=utf-8")
+
+
+@router.get("/projects/{project}/gold-sets/{name}/diff")
+def gold_set_diff(request: HttpRequest, project: str, name: str, to: str = sets.CURRENT) -> dict[str, Any]:
+    """What changed from this set to another, or to today's labels."""
+    return differences.between(auth.led_project(request, project), name, to).as_json()
+
+
+@router.post("/projects/{project}/gold-sets/{name}/withdraw")
+def withdraw_gold_set(request: HttpRequest, project: str, name: str, body: Withdrawal) -> dict[str, Any]:
+    gold_set = sets.find(auth.led_project(request, project), name)
+    sets.withdraw(gold_set, body.reason, auth.token_of(request).user)
+    return sets.summary(gold_set)

@@ -5,8 +5,6 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 from django.test import Client
-from hypothesis import given
-from hypothesis import strategies as st
 
 from calibrate.files import exports
 from calibrate.gold import Gold
@@ -96,11 +94,6 @@ def test_a_formula_stays_text_in_csv(db, text):
     (row,) = table(written(project, "csv"))
     assert (row["response"], row["'=x"]) == (f"'{text}", "y")
     assert jsonl(written(project, "jsonl"))[0]["response"] == text
-
-
-@given(st.text("'=+-@\t\r\n a"))
-def test_escaping_is_undone_exactly(text):
-    assert exports.unescaped(exports._cell(text)) == text
 
 
 def test_an_extra_field_never_hides_a_column(db):

@@ -5,33 +5,40 @@ from typing import Any
 
 from annotations import projects
 from annotations.errors import InputError
-from calibrate.files import exports
+from calibrate.files import exports, saving
 from calibrate.gold import Gold
-from calibrate.management import base
+from calibrate.goldsets import exporting
+from calibrate.management import base, gold_filters
 
 
 class Command(base.Command):
-    help = "Write the gold labels: the human label of each item on which people agree."
+    help = "Write the gold labels, a frozen gold set, or every item's final verdict."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("project")
         parser.add_argument("--format", help=f"{', '.join(exports.FORMATS)} (default: the file's ending, or jsonl)")
-        parser.add_argument("--batch", help="only this batch")
         parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
+        parser.add_argument("--set", default="", metavar="NAME", help="a frozen set (default: today's labels)")
+        parser.add_argument("--final", action="store_true", help="every item's final verdict and its source")
+        parser.add_argument("--names", action="store_true", help="annotators' names in place of pseudonyms")
+        gold_filters.add(parser)
 
-    def handle(self, project: str, format: str | None, batch: str | None, output: Path | None, **_: Any) -> None:
-        found = projects.find(project)
-        ending = output.suffix[1:].lower() if output else ""
-        chosen = exports.find(format or (ending if ending in exports.FORMATS else "jsonl"))
-        gold = Gold(found, projects.find_batch(found, batch))
+    def handle(self, project: str, format: str | None, output: Path | None, **options: Any) -> None:
+        format = (format or exports.named_by(output.name if output else "")).lower()
+        if output is None and format in ("xlsx", "parquet") and sys.stdout.isatty():
+            raise InputError(f"A terminal cannot show this format. Name a file, as in -o gold.{format}")
+        what = {"gold_set": options["set"], "final": options["final"], "named": options["names"]}
+        export = exporting.export(projects.find(project), None, format, gold_filters.read(options), **what)
         if output is None:
-            sys.stdout.buffer.writelines(chosen.write(gold))
+            sys.stdout.buffer.writelines(export.pieces)
             sys.stdout.buffer.flush()
         else:
-            try:
-                with output.open("wb") as file:
-                    file.writelines(chosen.write(gold))
-            except OSError as error:
-                raise InputError(f"{output} cannot be written: {error.strerror}.") from None
-        left_out = f" Left out {gold.disputed:,} on which people are split." if gold.disputed else ""
-        self.stderr.write(f"Exported {gold.size:,} gold labels.{left_out}", style_func=str)
+            with saving.replacing(output) as file:
+                for piece in export.pieces:
+                    file.write(piece)
+                    if file.seekable():
+                        self.progress(f"Wrote {file.tell() / 1e6:,.0f} MB")
+        table = export.table
+        count = f"{table.size - table.unfit.total():,}" if isinstance(table, Gold) else "the"
+        left_out = f" Left out: {export.left_out}." if export.left_out else ""
+        self.stderr.write(f"Exported {count} {table.noun}.{left_out}", style_func=str)

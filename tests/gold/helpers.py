@@ -1,0 +1,26 @@
+import json
+
+from calibrate.gold import Filters
+from calibrate.goldsets import exporting
+from tests import data
+
+
+def exported(project, format="jsonl", gold_set="", final=False, named=False, **filters):
+    project.refresh_from_db()
+    made = exporting.export(project, None, format, Filters(**filters), gold_set=gold_set, final=final, named=named)
+    return b"".join(made.pieces)
+
+
+def rows(project, format="jsonl", **options):
+    return [json.loads(line) for line in exported(project, format, **options).splitlines()]
+
+
+def votes(n, *values, **more):
+    return [data.label(n, value, f"panel-{who}", **more) for who, value in enumerate(values, 1)]
+
+
+def team_project():
+    """Items 0 to 3 are gold, 4 is disputed and 5 is unlabelled."""
+    items = [item | {"category": "maths" if n < 2 else "code"} for n, item in enumerate(data.pairs(6))]
+    labels = [*votes(0, "a", "a", "a"), *votes(1, "b", "b", "a"), *votes(2, "tie", "tie"), *votes(3, "a")]
+    return data.load([*items, *labels, *votes(4, "a", "b"), *(data.verdict(n, "b") for n in range(6))])
