@@ -1,0 +1,184 @@
+"""The arrays that audits need beyond a `Reading`: lengths, authors, and each order's verdicts."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from annotations.models import Criterion, Item
+from annotations.models.items import split_of
+from annotations.scales import Kind
+from calibrate.audits.families import Families
+from calibrate.audits.findings import Measure, Unit, titled
+from calibrate.reports.agreement import Reading
+from calibrate.reports.frames import Frame
+from calibrate.stats import biases, joint, resampling
+from calibrate.stats.agreement import Floats
+from calibrate.stats.estimator import MISSING, Estimate
+from calibrate.stats.resampling import Bools, Ints
+from judges import pooling
+from judges.models import Judge, Verdict
+
+EXAMPLES = 4
+MAX_POINTS = 11
+_ITEMS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Facts:
+    """One entry an item. Models and categories are positions in `names`, where 0 is the empty name."""
+
+    names: list[str]
+    model_a: Ints
+    model_b: Ints
+    category: Ints
+    length_a: Floats
+    length_b: Floats
+
+
+class Corpus:
+    """What is the same for every judge of a frame."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.families = frame, Families(frame.project)
+        self._worth: dict[tuple[int, int], Floats] = {}
+
+    @cached_property
+    def groups(self) -> Ints:
+        return resampling.deal(self.frame.items["question"])
+
+    @cached_property
+    def facts(self) -> Facts:
+        frame, codes = self.frame, defaultdict(lambda: len(codes), {"": 0})  # type: ignore[has-type]
+        items = Item.objects.filter(**({"batch": frame.batch} if frame.batch else {"batch__project": frame.project}))
+        rows = items.values_list("pk", "model_a", "model_b", "category", "length_a", "length_b").iterator(20_000)
+        table = np.fromiter(((pk, codes[a], codes[b], codes[c], *sizes) for pk, a, b, c, *sizes in rows), (float, 6))
+        named = (frame.spread(table[:, 0], table[:, column], 0) for column in (1, 2, 3))
+        return Facts(list(codes), *named, *(frame.spread(table[:, 0], table[:, column], np.nan) for column in (4, 5)))
+
+    def written_by(self, family: str | None) -> tuple[Bools, Bools]:
+        """Whether each item's first response, and its second, comes from this family."""
+        facts = self.facts
+        models = np.unique(np.r_[facts.model_a, facts.model_b])
+        kin = [code for code in models if code and self.families.of(facts.names[code]) == family]
+        return np.isin(facts.model_a, kin), np.isin(facts.model_b, kin)
+
+    def worth(self, judge: Judge, criterion: Criterion) -> Floats:
+        """What the judge makes of each item's first response, from 0 to 1, averaged over orders and samples."""
+        if (key := (judge.pk, criterion.pk)) not in self._worth:
+            scale, score = criterion.scale, self.frame.verdicts(judge, criterion).score
+            low, high = (int(scale.values[0]), int(scale.values[-1])) if scale.is_ordered else (0, 1)
+            self._worth[key] = (score + 1) / 2 if scale.kind == Kind.PAIR else (score - low) / max(high - low, 1)
+        return self._worth[key]
+
+
+class Evidence:
+    """One judge on one criterion."""
+
+    def __init__(self, corpus: Corpus, reading: Reading) -> None:
+        self.corpus, self.reading, self.frame = corpus, reading, corpus.frame
+        self.scale, self.verdict, self.label = reading.scale, reading.verdicts.verdict, reading.people.label
+
+    def repooled(self, *choices: Callable[[pooling.Vote], pooling.Vote | None]) -> list[pooling.Pooled]:
+        """The judge's votes pooled again, once for each way of choosing or changing them. One entry an item."""
+        ids, size = self.frame.items["id"], len(self.frame)
+        verdicts = Verdict.objects.filter(judge__in=self.reading.judge.voters, criterion=self.reading.criterion)
+        results = [
+            pooling.Pooled(ids, np.empty((size, 0)), np.full(size, MISSING), *np.full((3, size), np.nan))
+            for _ in choices
+        ]
+        for start in range(0, size if self.reading.verdicts.judged.any() else 0, _ITEMS_AT_ONCE):
+            chunk = ids[start : start + _ITEMS_AT_ONCE]
+            rows = verdicts.filter(item__gte=int(chunk[0]), item__lte=int(chunk[-1]))
+            votes = list(map(pooling.Vote._make, rows.values_list(*pooling.Vote._fields)))
+            for choice, result in zip(choices, results, strict=True):
+                pooled = pooling.pool(self.scale, filter(None, map(choice, votes)))
+                present = np.isin(pooled.item, chunk)
+                for name in ("verdict", "entropy", "score", "gap"):
+                    getattr(result, name)[np.searchsorted(ids, pooled.item[present])] = getattr(pooled, name)[present]
+        return results
+
+    @cached_property
+    def orders(self) -> list[pooling.Pooled]:
+        """With response a shown first, and with b."""
+        return self.repooled(lambda v: v if v.order == "ab" else None, lambda v: v if v.order == "ba" else None)
+
+    @cached_property
+    def conflicts(self) -> Floats:
+        return biases.conflicts(*(order.verdict for order in self.orders))
+
+    @cached_property
+    def points(self) -> Floats:
+        """What each value of `routed`'s scale says of the first response, from 0 to 1."""
+        rising = np.linspace(0, 1, min(len(self.scale), MAX_POINTS))
+        return rising if self.scale.is_ordered else rising[::-1]
+
+    def coarse(self, positions: Ints) -> Ints:
+        """A long scale is rounded to MAX_POINTS, to keep tables of draws small."""
+        stretch = (len(self.points) - 1) / max(len(self.scale) - 1, 1)
+        return np.where(positions == MISSING, MISSING, np.rint(positions * stretch)).astype(np.int64)
+
+    @cached_property
+    def routed(self) -> joint.Routed:
+        rows = self.reading.has_verdict
+        verdict, label = self.coarse(self.verdict[rows]), self.coarse(self.label[rows])
+        return joint.Routed(self.reading.people.sample[rows], verdict, label, len(self.points), self.scale.is_ordered)
+
+    def tables(self, profile: Ints, profiles: int) -> joint.Tables:
+        """Items by `profile` and human label, corrected for routing. Use it only where `reading.has_interval`."""
+        return self.routed.tables(profile[self.reading.has_verdict], profiles)
+
+    def against_people(
+        self,
+        name: str,
+        title: str,
+        estimate: Callable[[], Estimate],
+        unit: Unit = "share",
+        among: Bools | bool = True,
+        undefined: str = "Undefined: no labelled item is of this kind.",
+    ) -> Measure:
+        """A figure that rests on human labels, shown as far as the audit so far allows."""
+        reading = self.reading
+        figure, n = reading.figure(name), int((reading.compared & reading.people.sample.used & among).sum())
+        if reading.has_interval:
+            figure = figure.measured(estimate() if n else joint.UNDEFINED, n, undefined)
+        return titled(figure.withheld(n, reading.obstacle) if reading.obstacle else figure, title, unit)
+
+    def of_all(
+        self,
+        name: str,
+        title: str,
+        values: Floats,
+        undefined: str = "Undefined: no item is of this kind.",
+        unit: Unit = "share",
+        weights: Floats | None = None,
+    ) -> Measure:
+        """The mean of something that needs no label, over the items where it is not NaN."""
+        estimate = joint.mean(values, self.corpus.groups, (-1, 1) if unit == "points" else (0, 1), weights)
+        return titled(self.reading.figure(name).measured(estimate, (~np.isnan(values)).sum(), undefined), title, unit)
+
+    def contrast(self, name: str, title: str, favoured: Bools, among: Bools) -> Measure:
+        """How much more the judge adds to people's score where `favoured` than elsewhere, as a share of the scale."""
+        size = len(self.points)
+
+        def estimate() -> Estimate:
+            tables = self.tables(np.where(among, favoured, 2) * size + self.coarse(self.verdict), 3 * size)
+            excess = self.points[:, None] - self.points
+            plain, liked = (np.vstack([excess if k == side else excess * np.nan for k in range(3)]) for side in (0, 1))
+            return tables.estimate(lambda t: joint.average(t, liked) - joint.average(t, plain))
+
+        return self.against_people(name, title, estimate, "points", among)
+
+    def examples(self, rows: Bools, strength: Floats | None = None) -> list[int]:
+        """Item ids, the strongest first. They are from the dev split alone, as leads revise prompts from them."""
+        chosen = np.flatnonzero(rows & in_split(self.frame, "dev"))
+        if strength is not None:
+            chosen = chosen[np.argsort(-strength[chosen], kind="stable")]
+        return self.frame.items["id"][chosen[:EXAMPLES]].tolist()
+
+
+def in_split(frame: Frame, split: str) -> Bools:
+    questions, position = np.unique(frame.items["question"], return_inverse=True)
+    return np.array([split_of(question) == split for question in questions.tolist()], dtype=bool)[position]
