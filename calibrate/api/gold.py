@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import msgspec
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import ConfigDict
 
+from calibrate import purge
 from calibrate.api import auth
 from calibrate.gold import Filters
 from calibrate.goldsets import differences, exporting, sets
@@ -86,3 +88,21 @@ def withdraw_gold_set(request: HttpRequest, project: str, name: str, body: Withd
     gold_set = sets.find(auth.led_project(request, project), name)
     sets.withdraw(gold_set, body.reason, auth.token_of(request).user)
     return sets.summary(gold_set)
+
+
+class Purge(Schema):
+    model_config = ConfigDict(extra="forbid")  # A misspelt `dry_run` would erase for good.
+
+    ids: list[str] = []
+    older_than: float | None = Field(None, description="Days since the import, in place of ids.")
+    batch: str = ""
+    all_batches: bool = Field(False, description="Take an id from every batch that has it.")
+    dry_run: bool = False
+
+
+@router.post("/projects/{project}/purge")
+def purge_items(request: HttpRequest, project: str, body: Purge) -> dict[str, Any]:
+    """Erases the items' texts everywhere, and withdraws the gold sets that held them. Safe to repeat."""
+    found, user = auth.led_project(request, project), auth.token_of(request).user
+    choice = purge.Choice(body.ids, body.older_than, body.batch, body.all_batches)
+    return msgspec.to_builtins(purge.preview(found, choice) if body.dry_run else purge.purge(found, choice, user))

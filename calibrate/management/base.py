@@ -3,8 +3,8 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from django.conf import settings
@@ -19,11 +19,6 @@ from annotations.errors import InputError
 _MIGRATION_LOCK = 0x63616C
 
 
-def _is_migrated() -> bool:
-    executor = MigrationExecutor(connection)
-    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
-
-
 @contextmanager
 def _advisory_lock() -> Any:
     with connection.cursor() as cursor:
@@ -34,11 +29,22 @@ def _advisory_lock() -> Any:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
 
 
-def prepare_database() -> None:
-    """Creates or upgrades the tables, one process at a time."""
-    with _advisory_lock() if connection.vendor == "postgresql" else FileLock(settings.HOME / "migrate.lock"):
-        if not _is_migrated():
-            call_command("migrate", verbosity=0, skip_checks=True)
+def migration_lock() -> AbstractContextManager[Any]:
+    return _advisory_lock() if connection.vendor == "postgresql" else FileLock(settings.HOME / "migrate.lock")
+
+
+def prepare_database(progress: Callable[[str], None] = lambda _: None) -> None:
+    """Creates or upgrades the tables, one process at a time. SQLite is backed up before an upgrade."""
+    with migration_lock():
+        executor = MigrationExecutor(connection)
+        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            return
+        if connection.vendor == "sqlite" and any(app == "annotations" for app, _ in executor.loader.applied_migrations):
+            from calibrate.backups import saving
+
+            copy = saving.before_upgrade(executor.loader, progress)
+            print(f"Upgrading the database. It is backed up as it was in {copy}", file=sys.stderr)
+        call_command("migrate", verbosity=0, skip_checks=True)
 
 
 class Command(BaseCommand):
@@ -60,9 +66,12 @@ class Command(BaseCommand):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
+    def prepare(self) -> None:
+        prepare_database(self.progress)
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            prepare_database()
+            self.prepare()
             return super().execute(*args, **options)
         except InputError as error:
             raise CommandError(error) from None

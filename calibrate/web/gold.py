@@ -20,6 +20,7 @@ from calibrate.goldsets.stock import Stock, stock
 from calibrate.models.gold import GoldSet
 from calibrate.models.jobs import Job
 from calibrate.reports import snapshots
+from calibrate.web import purge
 from calibrate.web.scope import Scope
 
 INLINE_LABELS = 20_000
@@ -175,4 +176,5 @@ urlpatterns = [
     path("gold/sets/<str:name>/card.md", card_file, name="gold_set_card"),
     path("gold/sets/<str:name>/changes", changes, name="gold_set_changes"),
     path("gold/sets/<str:name>/withdraw", withdraw, name="gold_set_withdraw"),
+    *purge.urlpatterns,
 ]

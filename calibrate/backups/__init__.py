@@ -1,0 +1,1 @@
+"""Backups of everything stored, which restore on either database and in any later release."""

@@ -1,0 +1,188 @@
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+from zipfile import ZipFile
+
+import psycopg
+import pytest
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+
+from annotations.errors import InputError
+from annotations.models import Event, Intake, Item
+from calibrate import jobs, purge, scrubbing
+from calibrate.gold import Filters
+from calibrate.goldsets import differences, sets
+from calibrate.models.gold import GoldRow, UnfinishedPurge
+from calibrate.models.jobs import Job
+from judges.models import Verdict
+from tests import data, services
+from tests.gold.helpers import rows, team_project
+
+SECRET = "zq7secret9xk"
+KEPT = "zq7public9xk"
+
+
+def purged():
+    return sorted(Item.objects.filter(purged__gt=0).values_list("batch__name", "key"))
+
+
+def marked(n):
+    word = SECRET if n % 2 else KEPT
+    texts = {field: f"{word} {field} {n}" for field in ("prompt", "response", "reference", "group", "ticket")}
+    return [
+        {"id": f"item-{n}", "context": [word * (2000 if n < 4 else 1)], **texts},
+        data.verdict(n, "pass", rationale=f"It says {word}"),
+        *([data.label(n, "pass")] if n >= 2 else []),
+    ]
+
+
+def stored_bytes(install, postgres):
+    """Of every file that holds the installation's data, but for PostgreSQL's write-ahead log."""
+    files = list((install.folder / "home").rglob("*"))
+    if url := install.environment.get("DATABASE_URL"):
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("CHECKPOINT")
+            (oid,) = connection.execute("SELECT oid FROM pg_database WHERE datname = current_database()").fetchone()
+        files += (postgres.folder / "data" / "base" / str(oid)).iterdir()
+    return b"".join(path.read_bytes() for path in files if path.is_file())
+
+
+def unpacked(path):
+    with ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+def test_erased_text_is_nowhere_in_the_database_files_or_a_new_backup(request, install):
+    postgres = request.getfixturevalue("postgres") if "DATABASE_URL" in install.environment else None
+    lead = install.run("token", "lead@example.com", "--project", "p", "--role", "lead").strip()
+    file = data.write_jsonl(install.folder / "rows.jsonl", [row for n in range(300) for row in marked(n)])
+    with install.serving(), install.client(lead) as client:
+        client.post("/projects/p/import", files={"files": ("rows.jsonl", file.read_bytes())}).raise_for_status()
+        for _ in range(2):
+            task = client.post("/projects/p/next").json()["task"]
+            answer = {"values": {"overall": "fail"}, "note": f"I read {task['prompt']}"}
+            client.post(f"/tasks/{task['id']}/label", json=answer).raise_for_status()
+        client.post("/projects/p/gold-sets", json={"name": "v1"}).raise_for_status()
+        figures = client.get("/projects/p/report").json()["figures"]
+        (install.folder / "home" / "before-upgrade").mkdir()
+        install.run("backup", "home/before-upgrade/schema-0.zip")
+        assert SECRET.encode() in stored_bytes(install, postgres)
+        assert SECRET.encode() in unpacked(install.folder / "home/before-upgrade/schema-0.zip")
+
+        assert "v1" in install.run("purge", "p", "--id", *(f"item-{n}" for n in range(1, 300, 2)))
+
+        install.run("backup", "after.zip")
+        for content in (stored_bytes(install, postgres), unpacked(install.folder / "after.zip")):
+            assert content.count(SECRET.encode()) == 0
+            assert KEPT.encode() in content
+        assert not list((install.folder / "home" / "before-upgrade").iterdir())
+        assert "withdrawn" in client.get("/projects/p/export?set=v1").json()["error"]
+        after = client.get("/projects/p/report").json()["figures"]
+        assert [(f["name"], f["value"]) for f in after] == [(f["name"], f["value"]) for f in figures]
+
+
+def test_a_reader_that_keeps_an_old_copy_is_reported_and_the_next_purge_finishes(request, install):
+    url = install.environment.get("DATABASE_URL")
+    install.run("import", "p", data.write_jsonl(install.folder / "rows.jsonl", [*marked(0), *marked(1)]))
+    impatient = (
+        "import calibrate.cli as c, django; django.setup(); from calibrate import scrubbing as s; s.PATIENCE = 0"
+    )
+    hurried = services.Install(install.folder, [install.command[0], "-c", f"{impatient}; c.main()"])
+    hurried.environment = install.environment | {"DJANGO_SETTINGS_MODULE": "calibrate.settings"}
+    reader = (
+        psycopg.connect(url, autocommit=True) if url else sqlite3.connect(install.folder / "home/calibrate.sqlite3")
+    )
+    with closing(reader):
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ" if url else "BEGIN")
+        reader.execute("SELECT * FROM annotations_content").fetchall()
+        assert "Run the purge again" in hurried.attempt("purge", "p", "--id", "item-1").stderr
+    install.run("purge", "p", "--id", "item-1")
+    assert stored_bytes(install, url and request.getfixturevalue("postgres")).count(SECRET.encode()) == 0
+
+
+def test_only_the_sets_that_held_the_items_are_withdrawn(db):
+    project = team_project()
+    for category in ("maths", "code"):
+        sets.freeze(project, category, Filters(categories=[category]))
+    before = rows(project, gold_set="code")
+    assert purge.preview(project, purge.Choice(["item-0"])) == purge.Outcome(1, ["maths"])
+    assert not purged()
+    assert purge.purge(project, purge.Choice(["item-0"])) == purge.Outcome(1, ["maths"])
+    with pytest.raises(InputError, match="withdrawn"):
+        rows(project, gold_set="maths")
+    assert rows(project, gold_set="code") == before
+    assert [row["id"] for row in rows(project)] == ["item-1", "item-2", "item-3"]
+    assert differences.between(project, "maths").counts["removed"] == 1
+    assert [event.text.split()[0] for event in Event.objects.all()].count("Withdrew") == 1
+    assert Event.objects.filter(text="Purged the texts of 1 item.").exists()
+
+
+def test_age_counts_from_the_import(db, capsys):
+    data.load(data.singles(2))
+    Intake.objects.update(created=timezone.now() - timedelta(days=31))
+    data.load(data.singles(1, start=2))
+    call_command("purge", "p", "--older-than", "32")
+    call_command("purge", "p", "--older-than", "30", "--dry-run")
+    assert not purged() and "Items to erase: 2" in capsys.readouterr().out
+    call_command("purge", "p", "--older-than", "30")
+    assert purged() == [("default", "item-0"), ("default", "item-1")]
+
+
+def test_an_unknown_or_ambiguous_id_erases_nothing(db):
+    data.load(data.singles(2))
+    data.load(data.singles(1), batch="later")
+    data.load(data.singles(2), slug="other")
+    for arguments, message in [
+        (["--id", "item-1", "item-9"], "no item 'item-9'"),
+        (["--id", "item-1", "item-0"], "several batches"),
+        (["--older-than", "-1"], "from 0 to"),
+        (["--older-than", "nan"], "from 0 to"),
+    ]:
+        with pytest.raises(CommandError, match=message):
+            call_command("purge", "p", *arguments)
+    assert not purged()
+    call_command("purge", "p", "--id", "item-0", "--batch", "later")
+    assert purged() == [("later", "item-0")]
+    call_command("purge", "p", "--id", "item-0", "--all-batches")
+    assert purged() == [("default", "item-0"), ("later", "item-0")]
+
+
+def test_a_purge_that_died_is_finished_by_the_next(transactional_db, monkeypatch):
+    project = data.load([row for n in range(4) for row in marked(n)])
+    sets.freeze(project, "v1", Filters())
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr(sets, "erase", lambda *_: 1 / 0)
+        purge.purge(project, purge.Choice(["item-1", "item-3"]))
+    assert purge.purge(project, purge.Choice(older_than=999)) == purge.Outcome(0, ["v1"])
+    assert not GoldRow.objects.filter(line__contains=SECRET) and not Verdict.objects.filter(rationale__contains=SECRET)
+    assert not UnfinishedPurge.objects.exists()
+    monkeypatch.setattr(scrubbing, "scrub", lambda: 1 / 0)
+    assert purge.purge(project, purge.Choice(older_than=999)).items == 0
+
+
+def test_by_page_it_asks_first(db, signed_in):
+    project = team_project()
+    sets.freeze(project, "v1", Filters())
+    client, asked = signed_in(project), {"ids": "item-0\r\n\r\nitem-5\r\n"}
+    assert "no item" in client.post("/p/p/purge", {"ids": "nothing", "confirm": "1"}).text
+    assert "Give either" in client.post("/p/p/purge", {"confirm": "1"}).text
+    page = client.post("/p/p/purge", asked).text
+    assert "Erase the texts of 2 items?" in page and "withdrawn: v1" in page and not Job.objects.exists()
+    status = client.post("/p/p/purge", asked | {"confirm": "1"}).url
+    jobs.perform.call(int(Path(status).name))
+    assert "Erased the texts of 2 items" in client.get(status).text
+    assert len(purged()) == 2
+
+
+def test_by_api(db, api):
+    project = team_project()
+
+    def ask(client, **body):
+        return client.post("/api/v1/projects/p/purge", {"ids": ["item-0"], **body}, "application/json")
+
+    assert ask(api(project, "annotator-1", "annotator")).status_code == 403
+    assert ask(api(project), dryrun=True).status_code == 422
+    assert ask(api(project), dry_run=True).json()["items"] == 1 and not purged()
+    assert [ask(api(project)).json()["items"] for _ in range(2)] == [1, 0]
