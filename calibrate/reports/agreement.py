@@ -9,9 +9,10 @@ from annotations.models import Criterion
 from annotations.scales import Kind, Scale
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
+from calibrate.routing import corrections
 from calibrate.stats import agreement, estimator, raters
 from calibrate.stats.estimator import MISSING, Counts, Statistic
-from calibrate.stats.resampling import Bools
+from calibrate.stats.resampling import Bools, Ints
 from judges.models import Judge
 
 ONE_VALUE = "Undefined: every rating is the same value, so chance alone would agree every time."
@@ -111,11 +112,27 @@ class Reading:
         """The items whose verdict people overturned or supplied."""
         return self.settled & (self.people.label != self.verdicts.verdict)
 
-    def final_accuracy(self, name: str, corrections: int) -> Figure:
+    @cached_property
+    def delivered(self) -> Ints:
+        """Each item's verdict were it left unlabelled: the judge's, or the learner's where that is applied."""
+        if (found := corrections.as_arrays(self.criterion, self.judge)) is None:
+            return self.verdicts.verdict
+        predicted = self.frame.spread(*found, MISSING)
+        return np.where(predicted == MISSING, self.verdicts.verdict, predicted)
+
+    def final_accuracy(self, name: str, put_right: int) -> Figure:
         """Of all the frame's items. One with no verdict is wrong until it is labelled."""
         unjudged = int((~self.has_verdict).sum())
-        estimate = estimator.final_accuracy(self.counts, corrections, unjudged) if self.has_interval else (np.nan,) * 3
+        estimate = estimator.final_accuracy(self.counts, put_right, unjudged) if self.has_interval else (np.nan,) * 3
         return self.shown(name, estimate, int((self.settled & self.people.sample.used).sum()))
+
+    def hybrid_accuracy(self) -> Figure:
+        sample, scale, estimate = self.people.sample, self.scale, (np.nan, np.nan, np.nan)
+        if self.has_interval:
+            estimate = estimator.hybrid_accuracy(
+                sample, self.delivered, self.people.label, len(scale), scale.is_ordered
+            )
+        return self.shown("hybrid_accuracy", estimate, int((self.settled & sample.used).sum()))
 
     def _labelled_only(self) -> list[Figure]:
         """Plain agreement on whatever has a label, which says nothing of the other items."""
@@ -134,8 +151,9 @@ class Reading:
 
     def figures(self) -> list[Figure]:
         figures = self._estimated(statistics_for(self.scale))
-        corrections = int((self.corrected & (self.people.sample.used | ~self.has_verdict)).sum())
-        figures.append(self.final_accuracy("hybrid_accuracy", corrections))
+        figures.append(self.hybrid_accuracy())
+        if predictions := int(((self.delivered != self.verdicts.verdict) & ~self.settled).sum()):
+            figures.append(self.figure("predictions").exactly(predictions, len(self.frame)))
         if self.obstacle and self.compared.any():
             figures += self._labelled_only()
         return [*figures, self.figure("no_verdict").exactly(int((~self.has_verdict).sum()), len(self.frame))]

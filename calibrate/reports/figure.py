@@ -3,8 +3,12 @@ from math import isnan
 import msgspec
 
 PERCENTAGES = {"accuracy", "hybrid_accuracy", "labelled_accuracy", "fail_recall", "pass_recall", "error_rate"}
+PERCENTAGES |= {"conflict_rate", "first_position_rate", "length_controlled_win_rate", "self_preference_lift"}
+PERCENTAGES |= {"win_rate", "pass_rate", "judge_win_rate", "judge_pass_rate", "rank_agreement", "judge_accuracy"}
+PERCENTAGES |= {"labelled_share", "accuracy_width", "accuracy_coverage"}
 MONEY = {"human_cost", "judge_cost", "cost_per_point"}
-COUNTS = {"labels", "no_verdict", "unsettled"}
+COUNTS = {"labels", "no_verdict", "unsettled", "predictions"}
+RATINGS = {"rating", "judge_rating"}
 
 
 class Figure(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,7 +47,7 @@ class Figure(msgspec.Struct, frozen=True, kw_only=True):
             return f"{number:.1%}"
         if self.name in MONEY:
             return money(number)
-        return f"{number:,.0f}" if self.name in COUNTS else f"{round(number, 2) + 0:.2f}"
+        return f"{number:,.0f}" if self.name in COUNTS | RATINGS else f"{round(number, 2) + 0:.2f}"
 
     @property
     def text(self) -> str:

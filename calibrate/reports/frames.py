@@ -1,7 +1,9 @@
 """A project or one batch as arrays, one entry an item. Each part is loaded when first asked for."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,14 @@ from django.db.models.functions import Coalesce
 
 from annotations import human_labels
 from annotations.models import Batch, Criterion, Item, Label, Project, Task
-from calibrate.stats.agreement import Floats
+from calibrate.routing.evidence import Facts, Verdicts
 from calibrate.stats.estimator import MISSING
 from calibrate.stats.resampling import Bools, Ints
 from calibrate.stats.sample import NEVER, History, Sample, select
 from judges.models import Judge, Summary
 
-_ITEM = np.dtype([("u", "f8"), *((name, "i8") for name in ("id", "batch", "intake", "question", "turn", "claim"))])
+_WHOLE = ("id", "batch", "intake", "question", "purged", "turn", "claim")
+_ITEM = np.dtype([("u", "f8"), *((name, "i8") for name in _WHOLE)])
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,13 @@ class People:
     votes: dict[int, tuple[str, ...]]  # By position in the frame.
 
 
-@dataclass(frozen=True)
-class Verdicts:
-    """What one judge said on one criterion."""
-
-    verdict: Ints
-    judged: Bools  # True also where nothing could be parsed and `verdict` is MISSING.
-    entropy: Floats
-    score: Floats
-    gap: Floats
+def _commonest_first(names: list[str], codes: Ints) -> tuple[list[str], Ints]:
+    """Renumbers the names. The empty one becomes -1."""
+    counts = np.bincount(codes, minlength=len(names))
+    order = sorted((code for code, name in enumerate(names) if name), key=lambda code: (-counts[code], names[code]))
+    renumbered = np.full(len(names), -1)
+    renumbered[order] = np.arange(len(order))
+    return [names[code] for code in order], renumbered[codes]
 
 
 class Frame:
@@ -51,16 +52,31 @@ class Frame:
         """Those of these rows whose item is in the frame."""
         return rows.filter(item__batch=self.batch) if self.batch else rows.filter(item__batch__project=self.project)
 
+    def _items(self) -> QuerySet[Item]:
+        return Item.objects.filter(batch=self.batch) if self.batch else Item.objects.filter(batch__project=self.project)
+
     @cached_property
     def items(self) -> np.ndarray:
-        items = (
-            Item.objects.filter(batch=self.batch) if self.batch else Item.objects.filter(batch__project=self.project)
-        )
-        rows = items.values_list(
-            "u", "pk", "batch", "intake", "question", *(Coalesce(f, NEVER) for f in ("turn", "claim"))
+        rows = self._items().values_list(
+            "u", "pk", "batch", "intake", "question", "purged", *(Coalesce(f, NEVER) for f in ("turn", "claim"))
         )
         loaded = np.fromiter(rows.iterator(20_000), _ITEM)
         return loaded[np.argsort(loaded["id"])]
+
+    @cached_property
+    def facts(self) -> Facts:
+        models: dict[str, int] = defaultdict(count().__next__)
+        categories: dict[str, int] = defaultdict(count().__next__)
+        question = self.items["question"]
+        rows = self._items().values_list("pk", "model_a", "model_b", "category", "length_a", "length_b")
+        coded = ((pk, models[a], models[b], categories[c], x, y or 0) for pk, a, b, c, x, y in rows.iterator(20_000))
+        ids, *columns = np.fromiter(coded, (np.int64, 6)).T
+        a, b, category, length_a, length_b = (self.spread(ids, column, 0) for column in columns)
+        model_names, model = _commonest_first(list(models), np.r_[a, b])
+        category_names, category = _commonest_first(list(categories), category)
+        return Facts(
+            question, model[: len(a)], model[len(a) :], category, length_a, length_b, model_names, category_names
+        )
 
     def __len__(self) -> int:
         return len(self.items)
@@ -76,8 +92,17 @@ class Frame:
 
     @cached_property
     def _skipped(self) -> Bools:
-        skips = self.within(Task.objects.filter(state=Task.State.SKIPPED))
+        skips = self.within(Task.objects.filter(state=Task.State.SKIPPED, annotator__set_aside=False))
         return self.spread(list(skips.values_list("item", flat=True)), True, False)
+
+    def labels(self, criterion: Criterion) -> QuerySet[Label]:
+        return human_labels.current_labels(criterion, self.batch)
+
+    @cached_property
+    def _queues(self) -> Ints:
+        """Erased items get no more labels. Each purge is a queue of its own, so that they hold up no other item."""
+        purges, purge = np.unique(self.items["purged"], return_inverse=True)
+        return self.items["batch"] * len(purges) + purge
 
     def people(self, criterion: Criterion) -> People:
         if criterion.pk not in self._people:
@@ -85,14 +110,15 @@ class Frame:
         return self._people[criterion.pk]
 
     def _load_people(self, criterion: Criterion) -> People:
-        labels = human_labels.current_labels(criterion, self.batch)
+        labels = self.labels(criterion)
         said, index = human_labels.by_item(criterion, labels), criterion.scale.index
         ids, humans = list(said), list(said.values())
         entry = self.spread(ids, np.arange(len(ids)), -1)
         chosen = self.spread(ids, [Label.Source.CHOSEN in human.sources for human in humans], False)
         declared = dict(labels.filter(source=Label.Source.RANDOM).values_list("item").annotate(Max("intake")))
         history = History(
-            **{name: self.items[name] for name in ("batch", "intake", "question", "u", "turn", "claim")},
+            **{name: self.items[name] for name in ("intake", "question", "u", "turn", "claim")},
+            batch=self._queues,
             answered=(entry >= 0) | self._skipped,
             chosen=chosen,
             random=self.spread(list(declared), list(declared.values()), NEVER),

@@ -4,7 +4,11 @@ from annotations.models import Project
 from calibrate.models.routing import Routing
 from judges.models import Judge
 
-STRATEGIES = {"entropy": "Most uncertain first", "random": "At random"}
+STRATEGIES = {
+    "learned": "Likeliest errors first, learning from the labels",
+    "entropy": "Most uncertain first",
+    "random": "At random",
+}
 
 
 def routing_of(project: Project) -> Routing:

@@ -6,6 +6,10 @@ from calibrate.stats.agreement import Floats
 
 MOST_UNCERTAIN = 10.0
 """Above the entropy of any scale."""
+LEARNED = 20.0
+"""Added to an expected error, which puts the items that the learner has ordered before all others."""
+PRECISE_WIDTH = 0.06
+"""Once the accuracy interval is this narrow, the default audit share drops."""
 
 
 def by_entropy(entropy: Floats, gap: Floats) -> Floats:

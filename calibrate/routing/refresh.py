@@ -1,23 +1,23 @@
 """Bringing a project's queue up to date. The worker runs this periodically, and commands run it before they return."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from django.utils import timezone
 
 from annotations import db, demand
 from annotations.models import Batch, Criterion, Intake, Item, Label, Project
-from calibrate import intakes
+from calibrate import intakes, jobs
 from calibrate.models.jobs import Job
 from calibrate.models.routing import Routing
 from calibrate.reports import agreement
 from calibrate.reports.frames import Frame
-from calibrate.routing import priorities
+from calibrate.routing import learning, priorities
 from calibrate.routing.choices import active_judge, routing_of
 from judges import summaries
 from judges.models import Summary, Verdict
 
-PRECISE_WIDTH = 0.06
 _REST = 10
 """After routing, the worker leaves a project alone for this many times as long as that took."""
 
@@ -34,7 +34,7 @@ class Order:
         self.criteria = [pk for pk in criteria if summarised.filter(criterion=pk).exists()]
 
     def __str__(self) -> str:
-        return f"{self.strategy}:{self.judge and self.judge.pk}:{len(self.criteria)}"
+        return f"{self.strategy}:{self.judge and self.judge.pk}:{len(self.criteria)}:{self.project.fresh_from}"
 
     def apply(self, item_ids: Sequence[int]) -> None:
         """Sets the priorities of a sorted chunk of items: the greatest over each one's criteria."""
@@ -48,6 +48,7 @@ class Order:
             values = np.maximum(values, priorities.by_entropy(entropy, gap))
         with db.locked(self.project.pk):
             db.update(Item, "priority", item_ids, values.tolist())
+            Item.stored.filter(pk__in=item_ids, purged__gt=0).update(priority=None)
 
 
 def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> None:
@@ -87,11 +88,20 @@ def catch_up(project: Project) -> None:
             absorb(intake)
 
 
-def route(project: Project) -> None:
+def learn(project: Project, progress: Callable[[str], None] = lambda _: None) -> None:
+    order = Order(project)
+    if order.strategy == "learned":
+        learning.refit(order, progress)
+    else:
+        learning.forget(project)
+
+
+def route(project: Project, progress: Callable[[str], None] = lambda _: None) -> None:
     started = timezone.now()
     catch_up(project)
     project.refresh_from_db()
     reorder(project)
+    learn(project, progress)
     _ease_audit(project)
     ended = timezone.now()
     Routing.objects.filter(project=project).update(
@@ -100,7 +110,16 @@ def route(project: Project) -> None:
 
 
 def route_job(job: Job) -> None:
-    route(job.project)
+    route(job.project, partial(jobs.tell, job))
+
+
+def settle(project: Project, progress: Callable[[str], None] = lambda _: None) -> None:
+    """Routes the project unless nothing has changed, so that a command needs no worker. Reloads `project`."""
+    catch_up(project)
+    project.refresh_from_db()
+    if routing_of(project).revision != project.revision:
+        route(project, progress)
+        project.refresh_from_db()
 
 
 def _ease_audit(project: Project) -> None:
@@ -112,5 +131,5 @@ def _ease_audit(project: Project) -> None:
         frame = Frame(project, batch)
         readings = (agreement.Reading(frame, criterion, judge) for criterion in frame.criteria)
         widths = [reading.accuracy_width() for reading in readings if reading.verdicts.judged.any()]
-        if widths and max(widths) <= PRECISE_WIDTH:
+        if widths and max(widths) <= priorities.PRECISE_WIDTH:
             Batch.objects.filter(pk=batch.pk).update(precise=True)

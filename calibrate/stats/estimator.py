@@ -155,6 +155,13 @@ def final_accuracy(counts: Counts, right_anyway: float, unjudged: float) -> Esti
     return estimate(counts, {"share": share}, these_items)["share"]
 
 
+def hybrid_accuracy(sample: Sample, delivered: Ints, human: Ints, size: int, ordered: bool) -> Estimate:
+    """The share of final verdicts that are right: people's where there is one, else the `delivered` one."""
+    none = delivered == MISSING
+    put_right = (human != MISSING) & (human != delivered) & (sample.used | none)
+    return final_accuracy(tally(sample, delivered, human, size, ordered), put_right.sum(), none.sum())
+
+
 def audit_needed(size: int) -> int:
     """The audit sample from which a point estimate is shown."""
     return max(30, 10 * size)

@@ -21,7 +21,7 @@ class Command(base.Command):
 
     def handle(self, project: str, judge: list[str], batch: str | None, json: bool, **_: Any) -> None:
         found = projects.find(project)
-        refresh.catch_up(found)
+        refresh.settle(found, self.progress)
         result = report(found, batch, judge)
         if json:
             self.stdout.write(msgspec.json.encode(result).decode())
@@ -29,7 +29,7 @@ class Command(base.Command):
         for (criterion, who), figures in groupby(result.figures, lambda f: (f.criterion, f.criterion and f.judge)):
             rows = [
                 (
-                    f.name if criterion or not f.judge else f"{f.name}: {f.judge}",
+                    ": ".join(filter(None, (f.name, None if criterion else f.judge, f.model, f.category))),
                     f.text,
                     f.interval,
                     f"{f.n:,}",

@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from annotations.models import Annotator, Criterion, Item
+from calibrate import configuration
+from calibrate.models.routing import Fit
+from calibrate.routing import corrections, learning, priorities, refresh
+from calibrate.routing.choices import active_judge
+from calibrate.routing.replay import Replay
+from tests import data
+from tests.routing import made
+
+
+def project_with(count, settings=(), **options):
+    rows, truth = made.rows(count, **options)
+    project = data.load(rows)
+    configuration.configure(project, dict(settings))
+    refresh.route(project)
+    return project, truth
+
+
+def predictions(project):
+    found = corrections.applied(Criterion.objects.get(), active_judge(project))
+    return {Item.objects.get(pk=pk).key: value for pk, value in found.items()}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "share"), [("entropy", None), ("random", 0.25), ("learned", None), ("learned", 0.25)]
+)
+def test_replay_and_the_live_queue_serve_the_same_items_in_the_same_order(db, strategy, share):
+    project, truth = project_with(150, {"strategy": strategy, "audit_share": str(share)})
+    case, keys = made.case_of(project, truth)
+    u, v = np.array(Item.objects.order_by("pk").values_list("u", "v")).T
+    replay = Replay(case, strategy, share, u, v).until(45)
+
+    assert made.work(project, 45, truth) == [keys[item] for item in replay.served]
+    assert [claim or 0 for claim in Item.objects.order_by("pk").values_list("claim", flat=True)] == list(replay.claim)
+    changed = np.flatnonzero(replay.delivered() != case.said.verdict)
+    assert predictions(project) == {keys[item]: case.scale.values[replay.delivered()[item]] for item in changed}
+
+
+def test_corrections_raise_the_final_accuracy_and_leave_the_judges_own_figures_alone(db):
+    project, truth = project_with(600)
+    made.work(project, 120, truth, every=20)
+    learned, fit = data.figures(project), Fit.objects.get()
+    assert fit.applied
+    assert "The judge likes longer responses more than people do." in fit.lessons
+    assert learned["predictions"].value == fit.changed > 0
+    right = [truth[key] == value for key, value in predictions(project).items()]
+    assert np.mean(right) > 0.7
+
+    configuration.configure(project, {"strategy": "entropy"})
+    plain = data.figures(project)
+    assert not predictions(project)
+    assert plain["accuracy"] == learned["accuracy"]
+    assert plain["hybrid_accuracy"].value < learned["hybrid_accuracy"].value
+    refresh.route(project)
+    assert not Fit.objects.exists()
+    assert not Item.objects.filter(claim=None, priority__gte=priorities.LEARNED).exists()
+
+
+def test_a_judge_that_is_always_right_is_not_corrected(db):
+    project, truth = project_with(200, bias=0, noise=0)
+    made.work(project, 80, truth, every=20)
+    assert not Fit.objects.get().applied
+    assert not predictions(project)
+
+
+def test_what_was_learned_goes_with_the_labels_that_taught_it(db):
+    project, truth = project_with(200)
+    made.work(project, 60, truth, every=20)
+    assert predictions(project)
+    Annotator.objects.update(set_aside=True)
+    refresh.route(project)
+    assert not predictions(project)
+    assert not Item.objects.filter(claim=None, priority__gte=priorities.LEARNED).exists()
+
+
+def test_a_refit_rewrites_only_the_head_of_the_queue(db, monkeypatch):
+    monkeypatch.setattr(learning, "HEAD", 25)
+    project, truth = project_with(200)
+    made.work(project, 60, truth, every=20)
+    assert Item.objects.filter(claim=None, priority__gte=priorities.LEARNED).count() == 25
+
+
+def test_an_unparsed_verdict_is_served_first_and_never_predicted(db):
+    project, truth = project_with(200)
+    made.work(project, 60, truth, every=30)
+    data.load([*data.pairs(1, start=200), data.verdict(200, None)])
+    assert Item.objects.filter(claim=None).order_by("-priority").first().key == "item-200"
+    assert predictions(project)
+    assert "item-200" not in predictions(project)
+
+
+def test_only_claimed_labels_shape_the_order_and_no_prediction_sees_its_own_question(db):
+    case, _ = made.case_of(*project_with(300))
+    replay = Replay.seeded(case, "learned", 0.5, 0).until(100)
+    model, claimed = case.learner, replay.claim > 0
+    audit_flipped = np.where(replay.labelled & ~claimed, 2 - replay.revealed, replay.revealed)
+    assert (model.expected_errors(audit_flipped, claimed) == model.expected_errors(replay.revealed, claimed)).all()
+
+    own = model.question == model.question[replay.served[0]]
+    before, after = model.corrections(replay.revealed), model.corrections(np.where(own, 1, replay.revealed))
+    assert (before.error[own] == after.error[own]).all()
+    assert (before.error != after.error).any()
+
+
+def test_a_replay_reads_no_label_that_it_has_not_served(db):
+    case, _ = made.case_of(*project_with(300))
+    first = Replay.seeded(case, "learned", None, 0).until(60)
+    second = Replay.seeded(replace(case, truth=np.where(first.labelled, case.truth, 1)), "learned", None, 0).until(60)
+    assert first.served == second.served
+    assert (first.delivered() == second.delivered()).all()
+
+
+@pytest.mark.parametrize("values", [["pass", "fail"], [1, 2, 3, 4, 5], list(range(101)), ["cat", "dog", "owl"]])
+def test_it_learns_a_judges_steady_mistake_on_every_kind_of_scale(db, values):
+    """People never give the last value. Where the judge does, they give the first."""
+    said = [values[-1] if n % 2 else values[0] for n in range(200)]
+    rows = [*data.singles(200), *(data.verdict(n, value) for n, value in enumerate(said))]
+    rows += [data.verdict(n, value, judge="other") for n, value in enumerate(values)]
+    project = data.load([*rows, *(data.label(n, values[0]) for n in range(100))])
+    found = predictions(project)
+    assert found
+    if len(values) < 10:
+        assert found == {f"item-{n}": str(values[0]) for n in range(1, 200, 2)}
