@@ -37,6 +37,7 @@ class Counts:
     rest: Floats  # By group and row alone.
     verdict: Ints  # Each row's.
     ordered: bool
+    groups: Ints
 
     @property
     def size(self) -> int:
@@ -59,7 +60,7 @@ def tally(sample: Sample, verdict: Ints, human: Ints, size: int, ordered: bool) 
     def count(mask: resampling.Bools) -> Floats:
         return np.bincount(cell[mask], minlength=int(np.prod(shape))).reshape(shape).astype(float)
 
-    return Counts(count(sample.used), count(sample.audited), count(~sample.used).sum(-1), keys % size, ordered)
+    return Counts(count(sample.used), count(sample.audited), count(~sample.used).sum(-1), keys % size, ordered, groups)
 
 
 def unseen_rows(counts: Counts) -> Floats:
@@ -90,11 +91,15 @@ def these_items(counts: Counts) -> Iterator[Floats]:
         yield counts.by_verdict(labelled + generator.multinomial(rest, shares))
 
 
-def new_items(counts: Counts) -> Iterator[Floats]:
-    """Draws of the table for new questions like these: each question gets one random weight, shared by its items."""
-    weight = resampling.phantom_weight(len(counts.verdict))
-    for generator, draws in resampling.rounds(counts.labelled[0].size):
-        questions = generator.exponential(size=(draws, len(counts.rest)))
+def new_items(counts: Counts, stream: int = 0) -> Iterator[Floats]:
+    """Draws of the table for new questions like these: each question gets one random weight, shared by its items.
+
+    Every slice of a frame gets the same weights, so slices can be compared draw by draw. Give each its own `stream`.
+    """
+    weight, done = resampling.phantom_weight(len(counts.verdict)), 0
+    for generator, draws in resampling.rounds(counts.labelled[0].size, stream):
+        questions = resampling.question_weights()[done : done + draws, counts.groups]
+        done += draws
         phantoms = _phantoms(counts, generator, draws)
         added = phantoms * generator.gamma(weight, size=(draws, len(counts.verdict), 1))
         labelled, audited = (np.tensordot(questions, cells, 1) + added for cells in (counts.labelled, counts.audited))

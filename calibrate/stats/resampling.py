@@ -1,6 +1,7 @@
 """What the intervals share: seeded draws, question groups, the phantom label and percentiles."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,18 @@ MAX_GROUPS = 200
 _CELLS_AT_ONCE = 2_000_000
 
 
-def rounds(cells: int) -> Iterator[tuple[np.random.Generator, int]]:
-    """The same generator on every call, and numbers of draws that add up to DRAWS and keep memory bounded."""
-    generator = np.random.default_rng(20_230_529)
+def rounds(cells: int, stream: int = 0) -> Iterator[tuple[np.random.Generator, int]]:
+    """The same generator whenever `stream` is, and numbers of draws that add up to DRAWS and keep memory bounded."""
+    generator = np.random.default_rng(20_230_529 + stream)
     step = max(1, _CELLS_AT_ONCE // max(1, cells))
     for done in range(0, DRAWS, step):
         yield generator, min(step, DRAWS - done)
+
+
+@cache
+def question_weights() -> Floats:
+    """By draw and question group."""
+    return np.asfortranarray(np.random.default_rng(20_230_528).exponential(size=(DRAWS, MAX_GROUPS)))
 
 
 def deal(questions: Ints) -> Ints:

@@ -1,0 +1,42 @@
+"""Bradley-Terry strengths. They depend only on who met whom how often, and on each model's total of wins."""
+
+import numpy as np
+
+from calibrate.stats.agreement import Floats
+
+_PRIOR = 0.1
+"""The precision of a normal prior on each strength, which keeps that of an unbeaten model finite."""
+
+
+def beats(lead: Floats) -> Floats:
+    """The chance of a win, a tie being half of one, for a model that is stronger by `lead`."""
+    return (1 + np.tanh(lead / 2)) / 2
+
+
+def connected(games: Floats) -> bool:
+    """Whether a chain of pairs joins every two models. Otherwise there is no one ranking."""
+    return bool(np.linalg.matrix_rank(np.diag(games.sum(axis=1)) - games) == len(games) - 1)
+
+
+def strengths(games: Floats, win_rates: Floats) -> Floats:
+    """In log-odds about a mean of zero, for each row of win rates. `games` is symmetric and counts the pairs.
+
+    Rates that were estimated one model at a time need not add up to half the games, so they are shifted until they do.
+    """
+    played = games.sum(axis=1)
+    wins = played * (win_rates + 0.5 - (win_rates @ played / played.sum())[..., None])
+    found, eye = np.zeros_like(wins), np.eye(len(games))
+    for _ in range(50):
+        chances = beats(found[..., :, None] - found[..., None, :])
+        slope = wins - (games * chances).sum(axis=-1) - _PRIOR * found
+        bend = games * chances * (1 - chances)
+        step = np.linalg.solve(eye * (bend.sum(axis=-1) + _PRIOR)[..., None] - bend, slope[..., None])[..., 0]
+        found += step / np.maximum(np.abs(step).max(axis=-1, keepdims=True), 1)
+        if np.abs(step).max() < 1e-6:
+            break
+    return found
+
+
+def rating(strength: Floats) -> Floats:
+    """On the Elo scale: 1000 is the mean, and a lead of 400 means odds of ten to one."""
+    return 1000 + strength * 400 / np.log(10)
