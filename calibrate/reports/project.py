@@ -6,6 +6,7 @@ import msgspec
 
 from annotations import projects
 from annotations.models import Project
+from calibrate.audits.figures import Biases
 from calibrate.reports import agreement, costs
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
@@ -21,10 +22,10 @@ def report(project: Project, batch: str | None = None, judges: Sequence[str] = (
     frame = Frame(project, projects.find_batch(project, batch))
     chosen = roster.named(project, judges) if judges else list(Judge.objects.filter(project=project))
     spent = costs.human_cost(frame, costs.effort_in(frame))
-    figures = []
+    figures, biases = [], Biases(frame)
     for criterion in frame.criteria:
         for judge in chosen:
             reading = agreement.Reading(frame, criterion, judge)
-            figures += [*reading.figures(), costs.cost_per_point(reading, spent)]
+            figures += [*reading.figures(), costs.cost_per_point(reading, spent), *biases.figures(reading)]
         figures += agreement.people_figures(frame, criterion)
     return Report([*figures, spent, *costs.judge_costs(frame, chosen).values()])
