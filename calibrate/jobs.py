@@ -1,11 +1,12 @@
 """Background jobs, written once for both backends. A job must be safe to run again after its process dies."""
 
 import logging
+import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from django.db import close_old_connections, transaction
+from django.db import close_old_connections, connection, transaction
 from django.db.models import F, Q
 from django.utils import timezone
 from django.utils.module_loading import import_string
@@ -18,12 +19,22 @@ from calibrate.models.jobs import Job
 
 log = logging.getLogger(__name__)
 
+Handler = TypeVar("Handler", bound=Callable[[Job], Any])
+
 MAX_ATTEMPTS = 5
 CRASHED = "This stopped on an unexpected error. Try again; if it recurs, the server's log has the cause."
+
+_in_worker = threading.Event()
 
 
 def path_of(function: Callable[..., Any]) -> str:
     return f"{function.__module__}.{function.__name__}"
+
+
+def long(handler: Handler) -> Handler:
+    """Marks a handler that mostly waits on other servers. It gets a thread, and the worker goes on to other jobs."""
+    handler.is_long = True  # type: ignore[attr-defined]
+    return handler
 
 
 def start(project: Project, handler: Callable[[Job], Any] | str, key: str = "", **arguments: Any) -> Job:
@@ -45,17 +56,36 @@ def tell(job: Job, progress: str) -> None:
 @task()
 def perform(job_id: int) -> None:
     """Claims the job and runs it. A second delivery of the same job finds nothing to claim."""
-    if not transaction.get_connection().in_atomic_block:
+    if not connection.in_atomic_block:
         close_old_connections()
     row = Job.objects.filter(pk=job_id)
     claimable = row.filter(Q(state=Job.State.WAITING) | Q(lease_until__lt=timezone.now()))
     if not claimable.update(state=Job.State.RUNNING, lease_until=db.lease_end(), attempts=F("attempts") + 1):
         return
     job = row.select_related("project").get()
-    end = partial(row.update, lease_until=None)
     if job.attempts > MAX_ATTEMPTS:
-        end(state=Job.State.FAILED, error=CRASHED)
-        return
+        row.update(lease_until=None, state=Job.State.FAILED, error=CRASHED)
+    elif _in_worker.is_set() and getattr(import_string(job.handler), "is_long", False):
+        threading.Thread(target=_carry_out_aside, args=[job], daemon=True).start()
+    else:
+        _carry_out(job)
+
+
+def become_worker() -> None:
+    """Declares that this process outlives its jobs, and so can leave long ones to threads."""
+    _in_worker.set()
+
+
+def _carry_out_aside(job: Job) -> None:
+    try:
+        _carry_out(job)
+    finally:
+        connection.close()
+
+
+def _carry_out(job: Job) -> None:
+    row = Job.objects.filter(pk=job.pk)
+    end = partial(row.update, lease_until=None)
     try:
         with db.heartbeat(row.filter(lease_until__isnull=False)):
             result = import_string(job.handler)(job)

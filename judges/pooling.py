@@ -35,12 +35,13 @@ class Pooled:
     gap: NDArray[np.float64]
 
 
-def pool(scale: Scale, votes: Iterable[Vote]) -> Pooled:
+def pool(scale: Scale, votes: Iterable[Vote], swap_and_agree: bool = False) -> Pooled:
     """Pools the parsed votes into shares of each value. The two orders weigh the same, as do the judges of a panel.
 
     A vote counts by its token probabilities, renormalised, where it has them. Entropy is -Σ q ln q of the shares.
     The verdict is, for a pair, the sign of the mean score difference if every vote has scores, else of the mean vote;
     on an ordered scale, the lower median; otherwise the largest share, and none on an even split.
+    Under `swap_and_agree`, a pair on which the two orders differ is a tie.
     """
     votes = list(votes)
     items = np.unique(np.array([vote.item for vote in votes], dtype=np.int64))
@@ -56,6 +57,10 @@ def pool(scale: Scale, votes: Iterable[Vote]) -> Pooled:
     shares, gap = means[:, :-1], means[:, -1]
     entropy = np.abs((shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=1))
     verdict, score = _decide(scale, shares, gap)
+    if swap_and_agree and scale.kind == Kind.PAIR:
+        ab, ba = (pool(scale, (vote for vote in parsed if vote.order == order)) for order in ("ab", "ba"))
+        both, in_ab, in_ba = np.intersect1d(ab.item, ba.item, return_indices=True)
+        verdict[np.searchsorted(items, both[ab.verdict[in_ab] != ba.verdict[in_ba]])] = scale.index["tie"]
     return Pooled(items, shares, np.where(np.isnan(entropy), NO_VERDICT, verdict), entropy, score, gap)
 
 

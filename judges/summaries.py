@@ -33,7 +33,8 @@ def refresh(project: Project, judge_ids: Iterable[int], item_ids: Sequence[int])
     for judge in judges:
         rows = []
         for criterion in criteria:
-            pooled = pool(criterion.scale, (vote for voter in judge.voters for vote in cast[voter, criterion.pk]))
+            ballots = (vote for voter in judge.voters for vote in cast[voter, criterion.pk])
+            pooled = pool(criterion.scale, ballots, judge.swap_and_agree)
             columns = (pooled.item, pooled.verdict, pooled.entropy, pooled.score, pooled.gap)
             for item, verdict, *numbers in zip(*(column.tolist() for column in columns), strict=True):
                 value = None if verdict == NO_VERDICT else criterion.values[verdict]

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
-from calibrate import upkeep
+from calibrate import jobs, upkeep
 from calibrate.management import base, processes
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ class Command(base.Command):
     def handle(self, parent: int | None, **_: Any) -> None:
         if parent:
             processes.end_with(parent)
+        jobs.become_worker()
         threading.Thread(target=_keep_up, daemon=True).start()
         if settings.REDIS_URL:
             call_command("rqworker", verbosity=0, skip_checks=True)

@@ -1,0 +1,1 @@
+"""Running judges: the part that needs both verdicts and the queue."""

@@ -1,0 +1,113 @@
+"""The stored answers: picking up where a version left off, keeping new ones, and publishing them as verdicts."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+
+from django.db import connection
+
+from annotations import db
+from annotations.models import Content, Item
+from annotations.texts import Texts
+from judges import replies, summaries
+from judges.cases import Case, Docket, Outcome
+from judges.engine import Entry
+from judges.models import Answer, Verdict, Version
+from judges.sampling import Ballot
+
+_ITEMS_A_READ = 100
+_KEY = ["version_id", "item_id", "criterion_id", "order", "sample"]
+_CONTENT = [*(field.name for field in fields(Outcome)), "request", "run_id", "published"]
+_VOTE = ["item_id", "criterion_id", "order", "sample", "value", "cost_usd"]
+
+
+def cases(version: Version, item_ids: Iterable[int]) -> Iterator[Case]:
+    """Each with the answers that it already has, and those that any version of this judge got for the same request."""
+    docket = Docket(version.judge.project, version.spec)
+    kin = Version.objects.filter(judge__project=docket.project, name=version.name, endpoint=version.endpoint)
+    kin_ids = set(kin.values_list("pk", flat=True))
+    for chunk in db.chunks(item_ids, _ITEMS_A_READ):
+        bodies = dict(Content.objects.filter(item__in=chunk, item__purged=0).values_list("item", "body"))
+        made = (case for pk in chunk if pk in bodies for case in docket.cases(pk, Texts.load(bodies[pk])))
+        found = {(case.item, case.rubric.criterion): case for case in made}
+        stored = Answer.objects.filter(version=version, item__in=list(bodies))
+        for item, criterion, order, sample, status, value, chances, published in stored.values_list(
+            "item", "criterion", "order", "sample", "status", "value", "probabilities", "published"
+        ):
+            case = found[item, criterion]
+            if status == Answer.Status.FAILED:
+                case.failed_before = True
+            else:
+                case.cast[order, sample] = Ballot(status, value, chances is not None)
+                case.unpublished |= not published
+        if version.endpoint:
+            _find_copies(kin_ids, [case for case in found.values() if case.wanted()])
+        yield from found.values()
+
+
+def _find_copies(version_ids: set[int], unsettled: list[Case]) -> None:
+    asking = defaultdict(list)
+    for case in unsettled:
+        for order in case.requests:
+            asking[case.digest(order)].append(case)
+    # A wider window may since have been given to the server, so what was too long is tried again.
+    equal = Answer.objects.filter(request__in=list(asking), bought=True).exclude(status__in=("failed", "too_long"))
+    for answer in equal:
+        copy = Outcome(answer.status, answer.reply, answer.value, answer.probabilities, answer.model)
+        for case in asking[answer.request] if answer.version_id in version_ids else ():
+            case.copies[answer.order, answer.sample] = copy
+
+
+def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> None:
+    """Only a failure is ever replaced. An answer about an item that was purged meanwhile loses its text."""
+    quote, table = connection.ops.quote_name, Answer._meta.db_table
+    statement = (
+        f"INSERT INTO {table} ({', '.join(map(quote, _KEY + _CONTENT))}) "
+        f"VALUES ({', '.join(['%s'] * len(_KEY + _CONTENT))}) "
+        f"ON CONFLICT ({', '.join(map(quote, _KEY))}) DO UPDATE "
+        f"SET {', '.join(f'{column} = excluded.{column}' for column in map(quote, _CONTENT))} "
+        f"WHERE {table}.status = 'failed'"
+    )
+    with db.locked(version.judge.project_id), connection.cursor() as cursor:
+        items = {entry.case.item for entry in entries}
+        purged = set(Item.stored.filter(pk__in=items, purged__gt=0).values_list("pk", flat=True))
+        rows = []
+        for case, slot, outcome in entries:
+            content = {name: getattr(outcome, name, None) for name in _CONTENT}
+            content |= {"status": str(outcome.status), "probabilities": _json(outcome.probabilities), "run_id": run_id}
+            content |= {"request": "", "reply": ""} if case.item in purged else {"request": case.digest(slot[0])}
+            rows.append(
+                (version.pk, case.item, case.rubric.criterion, *slot, *(content | {"published": False}).values())
+            )
+        cursor.executemany(statement, rows)
+
+
+def _json(chances: dict[str, float] | None) -> str | None:
+    return json.dumps(chances) if chances else None
+
+
+def publish(version: Version, closed: Iterable[Case]) -> list[int]:
+    """Writes the cases' new verdicts and summaries, and returns their items. Call it under the project's lock.
+
+    A pair that has answered in only one of its orders is held back, since that vote alone carries the position bias.
+    """
+    ready = {
+        (case.item, case.rubric.criterion)
+        for case in closed
+        if case.unpublished and ({order for order, _ in case.cast} == set(case.requests) or not case.wanted())
+    }
+    items = sorted({item for item, _ in ready})
+    new = Answer.objects.filter(version=version, item__in=items, published=False).exclude(status=Answer.Status.FAILED)
+    pks, rows = [], []
+    for pk, status, reply, chances, *vote in new.values_list("pk", "status", "reply", "probabilities", *_VOTE):
+        if (vote[0], vote[1]) in ready:
+            note = "" if status == Answer.Status.PARSED else f"{Answer.Status(status).label}. "
+            pks.append(pk)
+            rows.append((*vote, _json(chances), (note + replies.explanation(reply)).strip(), version.pk, 0))
+    if rows:
+        db.insert(Verdict, [*_VOTE, "probabilities", "rationale", "judge_id", "digest"], rows)
+        for chunk in db.chunks(pks):
+            Answer.objects.filter(pk__in=chunk).update(published=True)
+        summaries.refresh(version.judge.project, [version.pk], items)
+    return items

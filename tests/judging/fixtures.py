@@ -1,0 +1,37 @@
+"""Import `mock` and `llama` into a conftest to use them."""
+
+import pytest
+
+from calibrate.judging import runs
+from judges import endpoints, versions
+from judges.providers import client
+from tests.conftest import started
+from tests.judging import servers
+
+
+@pytest.fixture
+def mock(monkeypatch):
+    monkeypatch.setenv(servers.KEY_VARIABLE, servers.KEY)
+    monkeypatch.setattr(client, "FIRST_DELAY", 0.01)
+    with servers.Mock() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def llama(request):
+    if not (servers.LLAMA / "judge.gguf").exists():
+        pytest.skip("the model has not been downloaded: see .ci/setup/llama.sh")
+    return started(request, servers.llama())
+
+
+def define(project, mock, name="judge", provider="openai", endpoint=None, **draft):
+    """A version on the mock. `endpoint` holds further settings of its endpoint, which is named after the provider."""
+    endpoints.define(provider, [project], **mock.settings(provider) | (endpoint or {}))
+    project.refresh_from_db()
+    given = {"name": name, "endpoint": provider, "model": "mock-1"} | draft
+    return versions.save(project, versions.draft_from(given))[0]
+
+
+def run(version, **options):
+    """Runs it to the end in this process."""
+    return runs.perform(runs.create(version, **options))
