@@ -56,10 +56,12 @@ def _xlsx(table: Table, file: IO[bytes]) -> None:
     with TemporaryDirectory() as folder, Workbook(file, options | {"tmpdir": folder}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # The clock would make each download differ.
         sheet = book.add_worksheet(table.noun.capitalize())
+        # XlsxWriter would copy a text that is wrapped in <r> and </r> into the sheet as XML.
+        sheet._xml_rich_inline_string = lambda text, attributes: sheet._xml_inline_string(text, False, attributes)
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(table.columns) - 1, 18)
         for column, name in enumerate(table.columns):
-            _write_text(sheet, 0, column, name)
+            sheet.write_string(0, column, name)
         for number, row in enumerate(table, 1):
             if number > _SHEET_ROWS:
                 raise InputError(f"A worksheet holds {_SHEET_ROWS:,} rows, and there are more. Use CSV or Parquet.")
@@ -76,14 +78,7 @@ def _xlsx(table: Table, file: IO[bytes]) -> None:
                         "an Excel cell holds. Use JSONL, CSV or Parquet."
                     )
                 else:
-                    _write_text(sheet, number, column, text)
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for the sheet's own XML.
-        sheet.write_rich_string(row, column, "<", "r", text[2:])
-    else:
-        sheet.write_string(row, column, text)
+                    sheet.write_string(number, column, text)
 
 
 def _parquet(table: Table, file: IO[bytes]) -> None:

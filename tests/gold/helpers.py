@@ -24,3 +24,12 @@ def team_project():
     items = [item | {"category": "maths" if n < 2 else "code"} for n, item in enumerate(data.pairs(6))]
     labels = [*votes(0, "a", "a", "a"), *votes(1, "b", "b", "a"), *votes(2, "tie", "tie"), *votes(3, "a")]
     return data.load([*items, *labels, *votes(4, "a", "b"), *(data.verdict(n, "b") for n in range(6))])
+
+
+CALL = {"id": "call-1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Leeds"}'}}
+CHAT = [
+    {"role": "user", "content": [{"type": "text", "text": "Is it raining?"}]},
+    {"role": "assistant", "content": None, "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "call-1", "content": "Rain"},
+    {"role": "user", "content": "Well?"},
+]
