@@ -1,0 +1,112 @@
+"""Runs Inspect and promptfoo against a model on loopback, so that the readers meet files that they really write."""
+
+import json
+import os
+import subprocess
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from tests import services
+
+QUESTIONS = ["good-case", "bad-case", "garbled-case"]
+
+_INSPECT = f"""
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.scorer import includes, model_graded_qa
+
+samples = [Sample(id=name, input=name + " please" * 30, target="Be right.") for name in {QUESTIONS}]
+task = Task(samples, name="quiz", scorer=[includes(), model_graded_qa(model="openai-api/mock/grader")], epochs=2)
+for log_format in ("eval", "json"):
+    eval(task, model="openai-api/mock/pupil", log_dir=log_format, log_format=log_format, display="none")
+"""
+# With its telemetry off, promptfoo still tries to report that it is off. This keeps it on loopback.
+_LOOPBACK_ONLY = """
+const { Socket } = require("net"), connect = Socket.prototype.connect;
+Socket.prototype.connect = function (...given) {
+  if (given.flat()[0].host === "127.0.0.1") return connect.apply(this, given);
+  process.nextTick(() => this.destroy(new Error("loopback only")));
+  return this;
+};
+"""
+
+
+class _Model(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        asked, reply = json.dumps(request["messages"]), "An answer."
+        if request["model"] == "grader":
+            good = "good-case" in asked
+            reply = f"So: GRADE: {'IC'[good]}" if "GRADE" in asked else json.dumps({"pass": good, "reason": "So."})
+            reply = "No idea." if "garbled-case" in asked else reply
+        elif case := next((name for name in QUESTIONS if name in asked), None):
+            reply = f"An answer to {case}."
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": reply}}
+        usage = {"prompt_tokens": 5, "completion_tokens": 5, "total_tokens": 10}
+        body = {"id": "1", "object": "chat.completion", "created": 1, "model": request["model"], "usage": usage}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body | {"choices": [choice]}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def _model():
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Model) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def _installed(variable):
+    if not Path(os.environ.get(variable, "")).is_file():
+        raise services.Missing(f"{variable} is not set (see .ci/setup/eval-tools.sh)")
+    return os.environ[variable]
+
+
+def _run(command, folder, **variables):
+    environment = {"PATH": os.environ["PATH"], "HOME": str(folder)} | variables
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
+
+
+@contextmanager
+def inspect_logs(folder):
+    """Yields a folder that holds the same task's log as .eval and as .json."""
+    python = _installed("INSPECT_PYTHON")
+    with _model() as url:
+        confined = {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "127.0.0.1"}
+        done = _run([python, "-c", _INSPECT], folder, MOCK_BASE_URL=f"{url}/v1", MOCK_API_KEY="none", **confined)
+    assert done.returncode == 0, done.stderr
+    yield folder
+
+
+@contextmanager
+def promptfoo_results(folder):
+    """Yields a folder that holds out.json and out.jsonl."""
+    program = _installed("PROMPTFOO")
+    (folder / "loopback.cjs").write_text(_LOOPBACK_ONLY)
+    with _model() as url:
+        pupil, grader = (
+            {"id": f"openai:chat:{name}", "config": {"apiBaseUrl": f"{url}/v1", "apiKey": "none"}}
+            for name in ("pupil", "grader")
+        )
+        checks = [{"type": "llm-rubric", "value": "Is right.", "metric": "right"}, {"type": "contains", "value": "?"}]
+        config = {
+            "prompts": ["{{question}}"],
+            "providers": [pupil],
+            "defaultTest": {"options": {"provider": grader}, "assert": [{"type": "assert-set", "assert": checks}]},
+            "tests": [{"vars": {"question": name}} for name in QUESTIONS],
+        }
+        (folder / "config.json").write_text(json.dumps(config))
+        off = {f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")}
+        command = [program, "eval", "-c", "config.json", "--no-cache", "-o", "out.json", "-o", "out.jsonl"]
+        done = _run(command, folder, NODE_OPTIONS=f"--require {folder / 'loopback.cjs'}", **off)
+    assert (folder / "out.json").exists(), done.stdout + done.stderr
+    yield folder
