@@ -15,11 +15,13 @@ from annotations.errors import InputError, quoted
 from annotations.models import Batch, Criterion, Intake, Label, Project
 from calibrate import intakes
 from calibrate.criteria import is_placeholder
+from calibrate.files import limits
 from calibrate.files import records as cells
 from calibrate.files.outcome import Options, Report
-from calibrate.files.records import ItemRecord, LabelRecord, Record, VerdictRecord
+from calibrate.files.records import ItemRecord, LabelRecord, Note, Omission, Record, Remember, ScaleHint, VerdictRecord
 from calibrate.files.scales import Plan, Survey
 from calibrate.files.staging import Stage
+from calibrate.models.uploads import Prior, SavedMapping
 from calibrate.routing import refresh
 
 Progress = Callable[[str], None]
@@ -57,12 +59,15 @@ def run(project: Project, records: Iterable[Record], options: Options, progress:
             progress(f"Stored {done:,} of {first_pass.verdict_count:,} verdicts")
         stage.labels(first_pass.labels.values(), plans, source)
 
-        report = Report(name, **stage.counts, notes=_notes(stage, plans, first_pass.omissions))
+        report = Report(name, **stage.counts, notes=_notes(stage, plans, first_pass))
         if scale or report.items or report.verdicts or report.labels or report.changed_labels:
+            report.id = intake.pk
             _publish(stage, plans, source, report)
             if any(plan.criterion.intake_id == intake.pk for plan in plans.values()):
                 labelling.reopen(project)
             refresh.absorb(intake, progress)
+    for signature, entries in first_pass.mappings.items():
+        SavedMapping.objects.update_or_create(project=project, signature=signature, defaults={"entries": entries})
     refresh.route(project)
     return report
 
@@ -77,6 +82,8 @@ class _FirstPass:
         self.verdict_count = 0
         self.labels: dict[tuple[str, str, str], list[LabelRecord]] = {}
         self.omissions: Counter[str] = Counter()
+        self.notes: dict[str, None] = {}
+        self.mappings: dict[str, list[str]] = {}
 
     def read(self, records: Iterable[Record], stage: Stage, progress: Progress) -> None:
         count = 0
@@ -91,16 +98,32 @@ class _FirstPass:
                 elif isinstance(record, LabelRecord):
                     self._label(record)
                 else:
-                    self.omissions[record.what] += 1
+                    self._aside(record)
             if items:
                 stage.items(items)
             if verdicts:
                 self.sizes.append(self.spool.write(msgspec.msgpack.encode(verdicts)))
                 self.verdict_count += len(verdicts)
-            count += len(chunk)
-            progress(f"Read {count:,} rows")
-        if not count:
-            raise InputError("There are no rows to import. Check that the file was saved with its data.")
+            count += len(items)
+            progress(f"Read {count:,} items and {self.verdict_count:,} verdicts")
+        if not (count or self.verdict_count or self.labels):
+            left_out = " ".join(self.left_out()) or "Check that the file was saved with its data."
+            raise InputError(f"There are no rows to import. {left_out}")
+
+    def _aside(self, record: Omission | Note | ScaleHint | Remember) -> None:
+        match record:
+            case Omission():
+                self.omissions[record.what] += record.count
+            case Note():
+                self.notes[record.text] = None
+            case ScaleHint():
+                self.survey.hints[record.criterion.casefold()] = parse_scale(record.scale)
+            case Remember():
+                self.mappings[record.signature] = record.entries
+
+    def left_out(self) -> list[str]:
+        notes = [f"Left out {what}: {count:,}." for what, count in self.omissions.most_common() if count]
+        return notes if len(notes) <= 20 else [*notes[:20], f"Left out things of {len(notes) - 20:,} more kinds."]
 
     def _label(self, record: LabelRecord) -> None:
         self.survey.note(record)
@@ -109,11 +132,15 @@ class _FirstPass:
             history.append(record)
         elif history[-1].value.casefold() == record.value.casefold():
             self.omissions["repeated labels"] += 1
+        elif not record.named:
+            cause = f"{history[-1].place} gives the same item another label, and no column says whose each is."
+            raise record.place.error(record.column, f"{cause} Name that column with --map annotator=COLUMN.")
         elif history[-1].place.file == record.place.file:
+            self.omissions["labels that the same annotator changed in a later row"] += 1
             history.append(record)
         else:
             cause = f"{quoted(record.annotator)} gave {quoted(record.item_id)} another label in {history[-1].place}."
-            raise record.place.error("label", f"{cause} Import the older file first, then the newer one.")
+            raise record.place.error(record.column, f"{cause} Import the older file first, then the newer one.")
 
     def verdicts(self) -> Iterator[tuple[int, list[VerdictRecord]]]:
         self.spool.seek(0)
@@ -127,11 +154,16 @@ class _FirstPass:
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
     """Bounded in rows and in text, so that long responses need no more memory or lock time than short ones."""
     chunk: list[Record] = []
-    size = 0
+    size = length = 0
     for record in records:
         chunk.append(record)
         if isinstance(record, ItemRecord):
-            size += len(msgspec.msgpack.encode(record.texts))
+            size += (length := len(msgspec.json.encode(record.texts)))
+        elif isinstance(record, VerdictRecord):
+            size += (length := len(record.rationale))
+        if length > limits.ITEM and isinstance(record, ItemRecord | VerdictRecord):
+            cause = f"an item's texts, or a rationale, may hold {limits.spelled(limits.ITEM)}."
+            raise record.place.error(None, f"{cause} Shorten this one.")
         if len(chunk) == db.CHUNK or size > _TEXT_A_CHUNK:
             yield chunk
             chunk, size = [], 0
@@ -139,8 +171,8 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield chunk
 
 
-def _notes(stage: Stage, plans: dict[str, Plan], omissions: Counter[str]) -> list[str]:
-    notes = [f"Left out: {count:,} {what}." for what, count in omissions.most_common(10)]
+def _notes(stage: Stage, plans: dict[str, Plan], first_pass: _FirstPass) -> list[str]:
+    notes = [note.replace("\0", "") for note in [*list(first_pass.notes)[:20], *first_pass.left_out()]]
     if stage.extra_fields:
         notes.append(f"Kept, and hidden from annotators: {', '.join(map(quoted, list(stage.extra_fields)[:20]))}.")
     guessed: dict[str, list[str]] = {}
@@ -156,6 +188,9 @@ def _publish(stage: Stage, plans: dict[str, Plan], source: str, report: Report) 
         staging = Intake.objects.filter(pk=stage.intake.pk, state=Intake.State.STAGING)
         if not staging.update(state=Intake.State.PUBLISHED, report=asdict(report)):
             raise InputError("The import stalled for so long that it was rolled back. Run it again.")
+        before = Criterion.objects.filter(project=project).exclude(intake=stage.intake)
+        scales = list(before.values("id", "kind", "values", "declared"))
+        Prior.objects.create(intake=stage.intake, scales=scales, extra_fields=project.extra_fields)
         for plan in plans.values():
             plan.criterion.save(update_fields=["kind", "values", "declared"])
         stage.replace_labels(source)

@@ -1,151 +1,172 @@
-"""Our own schema: rows of items, verdicts or labels, told apart by their columns."""
+"""Rows as items, verdicts and labels: our own schema, and any table that a mapping makes into it."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
-
-from pydantic_core import from_json
 
 from annotations.errors import quoted
 from annotations.texts import Text, Texts, as_text, is_chat
-from calibrate.files import records
-from calibrate.files.records import ItemRecord, LabelRecord, Omission, Place, Record, VerdictRecord
-from calibrate.files.tables import Row
+from calibrate.files import escaping, layouts, mapping, records
+from calibrate.files.layouts import Layout, Opinion
+from calibrate.files.mapping import Entry
+from calibrate.files.records import DEFAULT_CRITERION, ItemRecord, LabelRecord, Omission, Record, Row, VerdictRecord
 
 T = TypeVar("T")
 
-_PAIR_FIELDS = ("response_a", "response_b", "model_a", "model_b")
-FIELDS = {
-    "item": {"id", "prompt", "response", "model", "context", "reference", "category", "group", *_PAIR_FIELDS},
-    "verdict": {"item_id", "judge", "verdict", "criterion", "order", "sample", "rationale", "cost_usd"}
-    | {"score_a", "score_b", "probabilities"},
-    "label": {"item_id", "annotator", "label", "criterion", "seconds"},
-}
-_ALL_FIELDS = set().union(*FIELDS.values())
-_SHAPES = (
-    "Items need id, prompt, and response (or response_a and response_b); verdicts need item_id, judge and verdict; "
-    "labels need item_id, annotator and label."
-)
 
-
-def field_name(column: str) -> str:
-    return re.sub(r"[\s-]+", "_", column.strip().lower())
-
-
-def is_field(column: str) -> bool:
-    return field_name(column) in _ALL_FIELDS
-
-
-class _Cells:
-    """A row's cells by field name, with errors that name the place."""
-
-    def __init__(self, place: Place, row: dict[str, Any], columns: dict[str, str], textual: bool) -> None:
-        self.place, self.row, self.columns, self.textual = place, row, columns, textual
-
-    def read(self, field: str, reader: Callable[[Any], T]) -> T:
-        try:
-            return reader(self.row[self.columns[field]] if field in self.columns else None)
-        except ValueError as error:
-            raise self.place.error(self.columns.get(field, field), str(error)) from None
-
-    def required(self, field: str) -> str:
-        if text := self.read(field, records.name):
-            return text
-        raise self.place.error(field, f"this is missing. {_SHAPES}")
-
-    def nested(self, field: str, fits: Callable[[Any], bool]) -> Any:
-        """A table cannot nest, so there a cell may spell out in JSON the list or object that the field takes."""
-        cell = self.row.get(self.columns.get(field, ""))
-        if self.textual and isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-            try:
-                return parsed if fits(parsed := from_json(cell)) else cell
-            except ValueError:
-                pass
-        return cell
-
-    def text(self, field: str) -> Text:
-        cell = self.nested(field, is_chat)
-        return cell if is_chat(cell) else _plain(cell)
+def read(rows: Iterable[Row], *, textual: bool, entries: Sequence[Entry] = ()) -> Iterator[Record]:
+    """`textual` says that cells may spell lists in JSON."""
+    return Reader(textual, entries).read(rows)
 
 
 def _plain(cell: Any) -> str:
-    return "" if cell is None or cell != cell else as_text(cell)
+    return cell if type(cell) is str else "" if cell is None or cell != cell else as_text(cell)
 
 
-def read(rows: Iterable[Row], *, textual: bool) -> Iterator[Record]:
-    """`textual` says that the file's cells can only be text."""
-    for place, row in rows:
+class Reader:
+    def __init__(self, textual: bool, entries: Sequence[Entry], *, formulas: bool = False) -> None:
+        """`formulas` says that the file is one in which a gold export would have escaped them."""
+        self.textual, self.entries, self.formulas = textual, tuple(entries), formulas
+        self.used: dict[Entry, None] = {}
+        self._batch: Any = None
+
+    def read(self, rows: Iterable[Row]) -> Iterator[Record]:
+        columns = None
+        for self.place, self.row in rows:
+            if columns != (columns := tuple(self.row)):
+                try:
+                    self.layout: Layout = layouts.layout(columns, self.entries)
+                except ValueError as error:
+                    raise self.place.error(None, str(error)) from None
+                self.used.update(dict.fromkeys(self.layout.entries))
+            layout = self.layout
+            if layout.paths:
+                self.row = self.row | {path: mapping.dig(self.row, path) for path in layout.paths}
+            if layout.gold:
+                self._restore_gold()
+            models = ("", "")
+            if not layout.has_item:
+                key = self._required(layout.key)
+                for column in layout.others:
+                    yield Omission(f"cells in {quoted(column)}, which is not a column of verdicts or labels")
+            elif layout.by_model:
+                yield from self._items_by_model()
+                continue
+            elif item := self._item(layout.responses):
+                key, models = item.id, item.models
+                yield item
+            else:
+                yield Omission("rows with no prompt and no response")
+                continue
+            for opinion in layout.verdicts:
+                yield self._verdict(key, opinion, models)
+            for opinion in layout.labels:
+                yield self._label(key, opinion, models)
+
+    def _restore_gold(self) -> None:
+        if self.textual:
+            self.row = {column: escaping.unescape(cell, formulas=self.formulas) for column, cell in self.row.items()}
+        # Ids are unique only within a batch, and an export can span several.
+        self._batch = self._batch or self.row["batch"]
+        if self.row["batch"] != self._batch:
+            self.row = self.row | {"id": f"{self.row['batch']}/{self.row['id']}"}
+
+    def _cell(self, column: str | None, reader: Callable[[Any], T]) -> T:
         try:
-            kind, columns, others = _layout(tuple(row))
+            return reader(None if column is None else self.row[column])
         except ValueError as error:
-            raise place.error(None, str(error)) from None
-        cells = _Cells(place, row, columns, textual)
-        if kind == "item":
-            yield _item(cells, {column: row[column] for column in others if not records.is_blank(row[column])})
-            continue
-        yield _verdict(cells) if kind == "verdict" else _label(cells)
-        for column in others:
-            yield Omission(f"cells in {quoted(column)}, which is not a column of {kind}s")
+            raise self.place.error(column, str(error)) from None
 
+    def _name(self, field: str) -> str:
+        column = self.layout.fields.get(field)
+        return "" if column is None else self._cell(column, records.name)
 
-@lru_cache(256)
-def _layout(header: tuple[str, ...]) -> tuple[str, dict[str, str], list[str]]:
-    """The row's kind, the column that holds each of its fields, and its other columns."""
-    names = [field_name(column) for column in header]
-    if {"item_id", "judge"} <= set(names) and not {"annotator", "label"} <= set(names):
-        kind = "verdict"
-    elif {"item_id", "label"} <= set(names) and not {"judge", "verdict"} <= set(names):
-        kind = "label"
-    elif {"id", "prompt"} <= set(names):
-        kind = "item"
-    else:
-        found = ", ".join(quoted(column, 30) for column in header[:12])
-        raise ValueError(f"the columns ({found}) are not those of one kind of file. {_SHAPES}")
-    if repeated := [name for name in FIELDS[kind] if names.count(name) > 1]:
-        raise ValueError(f"two columns both mean {repeated[0]}. Remove one.")
-    columns = {name: column for name, column in zip(names, header, strict=True) if name in FIELDS[kind]}
-    return kind, columns, [column for column in header if column not in columns.values()]
+    def _required(self, column: str | None) -> str:
+        if text := self._cell(column, records.name):
+            return text
+        raise self.place.error(column, f"this is empty. {layouts.SHAPES}")
 
+    def _listed(self, column: str) -> Any:
+        cell = self.row[column]
+        if self.textual and type(cell) is str and "[" in cell[:20] and not self.layout.gold:
+            return escaping.as_list(cell) or cell
+        return cell
 
-def _item(cells: _Cells, extra: dict[str, Any]) -> ItemRecord:
-    pair = {"response_a", "response_b"} <= cells.columns.keys()
-    if pair == ("response" in cells.columns):
-        raise cells.place.error(None, "an item needs either response, or both response_a and response_b.")
-    context = cells.nested("context", lambda parsed: isinstance(parsed, list))
-    texts = Texts(
-        prompt=cells.text("prompt"),
-        responses=[cells.text(field) for field in (("response_a", "response_b") if pair else ("response",))],
-        context=[as_text(passage) for passage in context] if isinstance(context, list) else _plain(context),
-        reference=cells.read("reference", _plain),
-        group=cells.read("group", _plain).strip(),
-        extra=extra,
-    )
-    models = cells.read("model_a" if pair else "model", records.name), cells.read("model_b", records.name)
-    return ItemRecord(cells.place, cells.required("id"), texts, models, cells.read("category", records.name))
+    def _text(self, column: str) -> Text:
+        listed = self._listed(column)
+        return listed if type(listed) is str or is_chat(listed) else _plain(self.row[column])
 
+    def _item(self, responses: list[str], model: str = "") -> ItemRecord | None:
+        layout, row, fields = self.layout, self.row, self.layout.fields
+        texts = Texts(self._text(fields["prompt"]), [self._text(column) for column in responses])
+        if not (texts.prompt or any(texts.responses) or layout.gold or (layout.key and not self.textual)):
+            return None
+        if "context" in fields:
+            context = self._listed(fields["context"])
+            texts.context = list(map(as_text, context)) if isinstance(context, list) else _plain(context)
+        if "reference" in fields:
+            texts.reference = _plain(row[fields["reference"]])
+        if "group" in fields:
+            texts.group = _plain(row[fields["group"]]).strip()
+        if layout.others:
+            texts.extra = {column: row[column] for column in layout.others if not records.is_blank(row[column])}
+        pair = len(responses) == 2
+        models = (self._name("model_a"), self._name("model_b")) if pair else (model or self._name("model"), "")
+        key = self._required(layout.key) if layout.key else records.item_id(texts, models)
+        return ItemRecord(self.place, key, texts, models, self._name("category"))
 
-def _verdict(cells: _Cells) -> VerdictRecord:
-    if "verdict" not in cells.columns:
-        raise cells.place.error("verdict", "this is missing. For a reply that could not be parsed, make it null.")
-    record = VerdictRecord(
-        cells.place, cells.required("item_id"), cells.required("judge"), cells.read("verdict", records.value)
-    )
-    for field in cells.columns.keys() & _VERDICT_OPTIONS.keys():
-        setattr(record, field, cells.read(field, _VERDICT_OPTIONS[field]))
-    return record
+    def _items_by_model(self) -> Iterator[Record]:
+        for model, column in self.layout.by_model:
+            if records.is_blank(self.row[column]) or not (item := self._item([column], model)):
+                yield Omission(f"empty cells in {quoted(column)}")
+                continue
+            if self.layout.key:
+                item.id = records.joined_id(item.id, model)
+            yield item
 
+    def _value(self, column: str, models: tuple[str, str]) -> str | None:
+        layout, value = self.layout, self._cell(column, records.value)
+        if value is None:
+            return None
+        if layout.meanings and value.casefold() in layout.meanings:
+            return layout.meanings[value.casefold()]
+        if layout.times:
+            return self._cell(column, lambda cell: records.rounded((records.number(cell) or 0) * (layout.times or 1)))
+        if models[1] and value not in ("a", "b", "tie") and models.count(value) == 1 and not records.is_whole(value):
+            return "ab"[models.index(value)]
+        return value
 
-def _label(cells: _Cells) -> LabelRecord | Omission:
-    value = cells.read("label", records.value)
-    if value is None:
-        return Omission("rows with an empty label")
-    criterion, seconds = cells.read("criterion", _criterion), cells.read("seconds", records.amount)
-    return LabelRecord(cells.place, cells.required("item_id"), cells.required("annotator"), value, criterion, seconds)
+    def _who(self, opinion: Opinion, field: str, default: str) -> str:
+        column = self.layout.fields.get(field)
+        return opinion.name or (self._required(column) if column else default)
 
+    def _verdict(self, key: str, opinion: Opinion, models: tuple[str, str]) -> VerdictRecord | Omission:
+        layout, column = self.layout, opinion.column
+        value = self._value(column, models)
+        rationale = _plain(self.row[opinion.rationale]) if opinion.rationale else ""
+        # In a sheet, an empty cell is an item that the judge has not seen, unless the row shows that it tried.
+        empty = value is None and records.is_blank(self.row[column]) and not rationale
+        if empty and (opinion.name or (layout.has_item and not self._name("judge"))):
+            return Omission(f"empty cells in {quoted(column)}")
+        criterion = opinion.criterion or self._name("criterion") or DEFAULT_CRITERION
+        judge = self._who(opinion, "judge", "judge")
+        record = VerdictRecord(self.place, key, judge, value, criterion, rationale=rationale, column=column)
+        if not opinion.name:
+            for field, source in layout.details:
+                setattr(record, field, self._cell(source, _DETAILS[field]))
+        record.sample += opinion.sample
+        if record.probabilities and layout.meanings:
+            meant = layout.meanings
+            record.probabilities = {meant.get(v.casefold()) or v: p for v, p in record.probabilities.items()}
+        return record
 
-def _criterion(cell: Any) -> str:
-    return records.name(cell) or records.DEFAULT_CRITERION
+    def _label(self, key: str, opinion: Opinion, models: tuple[str, str]) -> LabelRecord | Omission:
+        fields, value = self.layout.fields, self._value(opinion.column, models)
+        if value is None:
+            return Omission(f"empty cells in {quoted(opinion.column)}")
+        criterion = opinion.criterion or self._name("criterion") or DEFAULT_CRITERION
+        seconds = None if opinion.name else self._cell(fields.get("seconds"), records.amount)
+        annotator, named = self._who(opinion, "annotator", "human"), "annotator" in fields and not opinion.name
+        return LabelRecord(self.place, key, annotator, value, criterion, seconds, opinion.column, named)
 
 
 def _order(cell: Any) -> str:
@@ -165,14 +186,13 @@ def _sample(cell: Any) -> int:
 def _probabilities(cell: Any) -> dict[str, float] | None:
     if records.is_blank(cell):
         return None
-    try:
-        given = from_json(cell) if isinstance(cell, str) else cell
-    except ValueError:
-        given = None
+    given = records.nested(cell)
     if not isinstance(given, dict):
         raise ValueError('give each value\'s probability as a JSON object, such as {"pass": 0.8, "fail": 0.2}.')
     chances: dict[str, float] = {}
     for key, entry in given.items():
+        if entry is None:  # Parquet gives every row every key.
+            continue
         chance, spelled = records.number(entry) or 0.0, records.value(key) or ""
         if not 0 <= chance <= 1.001:
             raise ValueError(f"{chance:g} is not a probability from 0 to 1. For a log-probability, give its exp().")
@@ -180,13 +200,11 @@ def _probabilities(cell: Any) -> dict[str, float] | None:
     return chances or None
 
 
-_VERDICT_OPTIONS: dict[str, Callable[[Any], Any]] = {
-    "criterion": _criterion,
+_DETAILS: dict[str, Callable[[Any], Any]] = {
     "order": _order,
     "sample": _sample,
     "score_a": records.number,
     "score_b": records.number,
     "probabilities": _probabilities,
-    "rationale": _plain,
     "cost_usd": records.amount,
 }

@@ -1,5 +1,6 @@
 """What an import is told, and what it reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from annotations.errors import quoted
@@ -10,6 +11,10 @@ class Options:
     batch: str = ""
     scale: str = ""
     labels_random: bool = False
+    map: Sequence[str] = ()
+    encoding: str = ""
+    sheet: str = ""
+    pairs: bool = False
 
 
 @dataclass
@@ -26,6 +31,8 @@ class Report:
     known_verdicts: int = 0
     known_labels: int = 0
     notes: list[str] = field(default_factory=list)
+    id: int | None = None
+    """What undoing it asks for. An import that changed nothing has none."""
 
     def sentences(self) -> list[str]:
         def listed(prefix: str) -> str:

@@ -2,10 +2,12 @@
 
 import re
 from functools import lru_cache
-from math import isfinite
+from hashlib import blake2b
+from math import floor, isfinite
 from typing import Any, NamedTuple
 
 import msgspec
+from pydantic_core import from_json
 
 from annotations.errors import InputError, quoted
 from annotations.models.items import NAME_LENGTH
@@ -19,12 +21,16 @@ class Place(NamedTuple):
 
     file: str
     line: int
+    unit: str = "line"
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}"
+        return f"{self.file}, {self.unit} {self.line}"
 
     def error(self, column: str | None, cause: str) -> InputError:
         return InputError(f"{self}, column {column}: {cause}" if column else f"{self}: {cause}")
+
+
+Row = tuple[Place, dict[str, Any]]
 
 
 class ItemRecord(msgspec.Struct):
@@ -48,26 +54,52 @@ class VerdictRecord(msgspec.Struct, array_like=True):
     probabilities: dict[str, float] | None = None
     rationale: str = ""
     cost_usd: float | None = None
+    column: str = "verdict"
 
 
-class LabelRecord(msgspec.Struct):
+class LabelRecord(msgspec.Struct, array_like=True, gc=False):
     place: Place
     item_id: str
     annotator: str
     value: str
     criterion: str = DEFAULT_CRITERION
     seconds: float | None = None
+    column: str = "label"
+    named: bool = True
+    """The row says who gave it, so a second label under that name is a correction and not another person's."""
 
 
 class Omission(msgspec.Struct):
     """Something that a reader left out. The import's report counts these by their text."""
 
     what: str
+    count: int = 1
 
 
-Record = ItemRecord | VerdictRecord | LabelRecord | Omission
+class Note(msgspec.Struct):
+    """A sentence for the import's report. Reports outlive a purge, so it must quote no item's text."""
+
+    text: str
+
+
+class ScaleHint(msgspec.Struct):
+    """The scale that a tool's format implies, spelled as for `--scale`, which overrides it."""
+
+    criterion: str
+    scale: str
+
+
+class Remember(msgspec.Struct):
+    """A mapping to use again for files with the same columns."""
+
+    signature: str
+    entries: list[str]
+
+
+Record = ItemRecord | VerdictRecord | LabelRecord | Omission | Note | ScaleHint | Remember
 
 _WORDS = {"a": "a", "b": "b", "tie": "tie", "pass": "pass", "fail": "fail", "true": "pass", "false": "fail"}
+_WORDS |= {"passed": "pass", "failed": "fail"}
 _WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,]0{1,2})?", re.ASCII)
 
 
@@ -120,3 +152,40 @@ def amount(cell: Any) -> float | None:
     if read is not None and not 0 <= read < 1e9:
         raise ValueError(f"{quoted(cell)} must be from 0 to under a billion. Correct it, or leave it empty.")
     return read
+
+
+def rounded(score: float) -> str:
+    """Halves go up, also where binary fractions fall just short of them."""
+    if not abs(score) < 1e9:
+        raise ValueError(f"{score:g} is too large for a score.")
+    return str(floor(score + 0.5 + 1e-9))
+
+
+def nested(cell: Any) -> Any:
+    """The list or object that a text spells in JSON; anything else as it is."""
+    try:
+        return from_json(cell) if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")) else cell
+    except ValueError:
+        return cell
+
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def digest(content: Any) -> bytes:
+    # Windows and spreadsheets rewrite the line ends inside a text, which does not make it another text.
+    return blake2b(_encode(content).replace(b"\\r\\n", b"\\n"), digest_size=8).digest()
+
+
+def made_id(*content: Any) -> str:
+    return digest(content).hex()
+
+
+def item_id(texts: Texts, models: tuple[str, str]) -> str:
+    """For an item that has none: the same in every format, and wherever its row is moved."""
+    return made_id(texts.prompt, texts.responses, texts.passages, texts.reference, models)
+
+
+def joined_id(*parts: object) -> str:
+    joined = "/".join(map(str, parts)).replace("\0", "").strip()
+    return joined if len(joined) <= NAME_LENGTH else f"{joined[:200]}/{made_id(joined)}"

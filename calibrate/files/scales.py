@@ -22,6 +22,7 @@ _NON_ANSWERS = {"error", "$error$", "unparsed", "null", "nan", "n/a", "#n/a"}
 class _Seen:
     name: str = ""
     values: dict[str, tuple[Place, str]] = field(default_factory=dict)  # Where, and in which column, first seen.
+    labelled: set[str] = field(default_factory=set)
     points: set[str] = field(default_factory=set)  # Whole numbers that were given a probability.
 
     def error(self, value: str, cause: str) -> InputError:
@@ -40,6 +41,7 @@ class Plan:
 class Survey:
     def __init__(self) -> None:
         self._seen: dict[str, _Seen] = defaultdict(_Seen)
+        self.hints: dict[str, Scale] = {}
 
     def note(self, record: VerdictRecord | LabelRecord) -> None:
         seen = self._seen[record.criterion.casefold()]
@@ -47,12 +49,13 @@ class Survey:
             seen.name = record.criterion
             if len(self._seen) > MAX_CRITERIA:
                 raise record.place.error("criterion", f"an import may name {MAX_CRITERIA} criteria; this is one more.")
-        is_verdict = isinstance(record, VerdictRecord)
-        if record.value is not None and (record.value not in seen.values or not is_verdict):
+        if record.value is not None and record.value not in seen.values:
+            seen.values[record.value] = (record.place, record.column)
             if len(seen.values) > 10 * MAX_VALUES:
-                raise record.place.error(None, f"a criterion may have {MAX_VALUES} values, and this one has far more.")
-            if seen.values.get(record.value, (None, ""))[1] != "label":
-                seen.values[record.value] = (record.place, "verdict" if is_verdict else "label")
+                fraction = next(filter(_FRACTION.fullmatch, seen.values), None)
+                raise seen.error(fraction, _NOT_WHOLE) if fraction else seen.error(record.value, _TOO_MANY)
+        if isinstance(record, LabelRecord):
+            seen.labelled.add(record.value)
         if isinstance(record, VerdictRecord) and record.probabilities and record.value and is_whole(record.value):
             seen.points.update(filter(is_whole, record.probabilities.keys() - seen.points))
 
@@ -66,7 +69,9 @@ class Survey:
         plans = {}
         for folded, seen in self._seen.items():
             criterion = existing.get(folded) or Criterion(project=project, intake=intake, name=seen.name)
-            scale, criterion.declared = (PAIR, criterion.declared) if pairs else _scale(criterion, seen, given)
+            scale, criterion.declared = (
+                (PAIR, criterion.declared) if pairs else _scale(criterion, seen, given, self.hints.get(folded))
+            )
             criterion.kind, criterion.values = scale.kind, list(scale.values)
             plans[folded] = Plan(criterion, _spellings(criterion, seen))
             if criterion.pk is None:
@@ -74,7 +79,7 @@ class Survey:
         return plans
 
 
-def _scale(criterion: Criterion, seen: _Seen, given: Scale | None) -> tuple[Scale, bool]:
+def _scale(criterion: Criterion, seen: _Seen, given: Scale | None, hint: Scale | None) -> tuple[Scale, bool]:
     """The scale, and whether a lead declared it."""
     known = criterion.scale if criterion.pk and not is_placeholder(criterion) else None
     if given and _applies(given, known, seen):
@@ -85,6 +90,11 @@ def _scale(criterion: Criterion, seen: _Seen, given: Scale | None) -> tuple[Scal
         if known:
             check_rescale(criterion, given)
         return given, True
+    if hint and known and set(known.values) != set(hint.values):
+        cause = f"{quoted(criterion.name)} is on the scale {known}, but these scores seem to be on {hint}."
+        raise InputError(f"{cause} If they are on the first, give it as the scale. Otherwise use another project.")
+    if hint:
+        return known or hint, True
     if known and (criterion.declared or known.kind == Kind.PASS_FAIL):
         return known, criterion.declared
     inferred = _infer(seen, known)
@@ -106,6 +116,8 @@ def _applies(given: Scale, known: Scale | None, seen: _Seen) -> bool:
 
 def _infer(seen: _Seen, known: Scale | None) -> Scale:
     values = [*(known.values if known else ()), *seen.values]
+    if fraction := next(filter(_FRACTION.fullmatch, seen.values), None):
+        raise seen.error(fraction, _NOT_WHOLE)
     if known.is_ordered if known else any(map(is_whole, values)):
         points = {int(value) for value in (*values, *seen.points) if is_whole(value)}
         if (
@@ -121,16 +133,25 @@ def _infer(seen: _Seen, known: Scale | None) -> Scale:
     if not values or (not known and set(values) & set(PASS_FAIL.values)):
         return PASS_FAIL
     for value in seen.values:
-        if re.fullmatch(r"-?\d*[.,]\d+", value):
-            raise seen.error(value, "is not a whole number. Multiply the scores so that they are, or round them.")
         if value.casefold() in _NON_ANSWERS:
-            raise seen.error(value, "looks like a missing answer. Leave it empty, or list it in the scale.")
+            raise seen.error(
+                value, f"looks like a missing answer. Use --map unparsed={value}, or list it in the scale."
+            )
     categories = sorted({value.casefold(): value for value in reversed(values)}.values(), key=str.casefold)
     if len(categories) > MAX_VALUES:
-        raise seen.error(values[-1], f"is one of more than {MAX_VALUES} categories, which is the limit.")
+        raise seen.error(values[-1], _TOO_MANY)
     return Scale(Kind.CATEGORIES, tuple(categories))
 
 
+_FRACTION = re.compile(r"-?\d*[.,]\d+|-?[\d.]+e-\d+")
+_NOT_WHOLE = "is not a whole number. Use --map times=1 to round the scores, or times=10 to make 0 to 1 into 0 to 10."
+_TOO_MANY = f"is one of more than {MAX_VALUES} values. If this column holds no ratings, use --map ignore=COLUMN."
+_PAIR_WORDS = {
+    f"{stem}{gap}{side}": side
+    for stem in ("response", "model", "answer", "output", "assistant")
+    for gap in " _"
+    for side in "ab"
+} | dict.fromkeys(("draw", "tied", "equal", "same", "tie (bothbad)", "a=b"), "tie")
 _NO_RANGE = f"does not give a scale of 2 to {MAX_VALUES} points. Give the scale, such as 1-5, or correct the value."
 
 
@@ -141,15 +162,19 @@ def _folded(scale: Scale) -> dict[str, str]:
 def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
     scale = criterion.scale
     spellings: dict[str, str | None] = dict(_folded(scale))
-    for value, (_, column) in seen.values.items():
+    if scale == PAIR:
+        spellings |= _PAIR_WORDS
+    for value in seen.values:
         if value.casefold() in spellings:
             continue
-        if value == UNPARSED and column == "verdict" and scale.is_ordered:
+        if value == UNPARSED and value not in seen.labelled and scale.is_ordered:
             spellings[value] = None
         elif scale == PAIR:
-            raise seen.error(value, "is not a, b or tie. Name the response, or leave an unparsed verdict empty.")
+            advice = f"Say which it means, as in --map a={value}, b={value}, tie={value} or unparsed={value}."
+            raise seen.error(value, f"is not a, b or tie. {advice}")
         else:
+            advice = f"Correct it, or say what it means, as in --map unparsed={value}"
+            advice += f", pass={value} or fail={value}." if scale == PASS_FAIL else "."
             other = "" if criterion.declared or scale.is_ordered else " For categories, list them all as the scale."
-            cause = f"is not on the scale of {quoted(criterion.name)} ({scale})."
-            raise seen.error(value, f"{cause} Correct it, or leave an unparsed verdict empty.{other}")
+            raise seen.error(value, f"is not on the scale of {quoted(criterion.name)} ({scale}). {advice}{other}")
     return spellings

@@ -1,57 +1,105 @@
 """From paths and uploads to records, through the reader for each file's format."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import IO
 
-from annotations.errors import InputError
-from calibrate.files import native, tables
-from calibrate.files.records import Record
+from annotations.errors import InputError, quoted
+from calibrate.files import guessing, mapping, native, pairing, tables, tools
+from calibrate.files.mapping import Entry
+from calibrate.files.outcome import Options
+from calibrate.files.records import Note, Omission, Record, Remember
+from calibrate.files.tables import ENDINGS, Source, Table
+from calibrate.files.tools import label_studio
+from calibrate.models.uploads import SavedMapping
 
-
-class Source(NamedTuple):
-    name: str
-    open: Callable[[], BinaryIO]
-
-
-def _json_lines(name: str, stream: BinaryIO) -> Iterator[Record]:
-    return native.read(tables.json_lines(name, stream), textual=False)
-
-
-def _delimited(name: str, stream: BinaryIO) -> Iterator[Record]:
-    return native.read(tables.delimited(name, stream, native.is_field), textual=True)
-
-
-READERS = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _delimited, ".tsv": _delimited}
+Saved = Mapping[str, Sequence[str]]
+"""Mappings, by the signature of the columns that they are for."""
 
 
 def from_paths(paths: Iterable[Path]) -> list[Source]:
-    """Each file, and the readable files inside each folder."""
+    """Each file, and the readable files anywhere inside each folder."""
     files = []
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
         if not path.is_dir():
             files.append(path)
-        elif inside := sorted(f for f in path.glob("[!.]*") if f.is_file() and f.suffix.lower() in READERS):
+        elif inside := sorted(file for file in path.rglob("*") if _is_data(file.relative_to(path)) and file.is_file()):
             files += inside
         else:
-            raise InputError(f"{path} holds no file that ends in {', '.join(READERS)}.")
-    return [Source(str(file), partial(_open, file)) for file in files]
+            raise InputError(f"{path} holds no file that ends in {', '.join(ENDINGS)}.")
+    return [Source(str(file).encode(errors="replace").decode(), partial(_open, file)) for file in files]
 
 
-def _open(path: Path) -> BinaryIO:
+def _is_data(path: Path) -> bool:
+    """Not hidden, nor the lock file that Excel keeps beside an open workbook."""
+    return tables.ending(path.name) in ENDINGS and not any(part.startswith((".", "~$")) for part in path.parts)
+
+
+def _open(path: Path) -> IO[bytes]:
     try:
+        if not path.is_file():
+            raise InputError(f"{path} is not an ordinary file. Save its content as one.")
         return path.open("rb")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def read(sources: Iterable[Source]) -> Iterator[Record]:
+def remembered(slug: str) -> dict[str, list[str]]:
+    return dict(SavedMapping.objects.filter(project__slug=slug).values_list("signature", "entries"))
+
+
+def known_columns(entries: Iterable[str]) -> Callable[[str], bool]:
+    mapped = {mapping.folded(entry.source) for entry in map(mapping.parse, entries) if entry.is_column}
+    return lambda column: guessing.is_known(column) or mapping.folded(column) in mapped
+
+
+def read(sources: Iterable[Source], options: Options | None = None, saved: Saved | None = None) -> Iterator[Record]:
+    """`options.map` applies to every file, in place of any saved mapping."""
+    options = options or Options()
+    records = _read(sources, options, saved or {}, [mapping.parse(entry) for entry in options.map])
+    return pairing.expand(records) if options.pairs else records
+
+
+def _read(sources: Iterable[Source], options: Options, saved: Saved, given: list[Entry]) -> Iterator[Record]:
+    known = known_columns([*options.map, *(entry for entries in saved.values() for entry in entries)])
+    readers = tools.Readers(options)
+    unused = {entry for entry in given if entry.is_column}
     for source in sources:
-        reader = READERS.get(Path(source.name).suffix.lower())
-        if reader is None:
-            raise InputError(f"{source.name} is not in a format that Calibrate reads. Use {', '.join(READERS)}.")
-        with source.open() as stream:
-            yield from reader(source.name, stream)
+        with ExitStack() as stack:
+            for table in tables.read(source, options, known, stack):
+                if reader := readers.find(table):
+                    yield from reader.read(table)
+                elif table.peek():
+                    yield from label_studio.flatten(table)
+                    yield from _mapped(table, saved, given, unused)
+                elif not table.omissions:
+                    table.omissions["files with no rows"] += 1
+                yield from (Omission(what, count) for what, count in table.omissions.items())
+    yield from readers.finish()
+    if unused:
+        lost = min(unused).source
+        raise InputError(f"The mapping names a column {quoted(lost)}, which no table here has. Check its spelling.")
+
+
+def _mapped(table: Table, saved: Saved, given: list[Entry], unused: set[Entry]) -> Iterator[Record]:
+    columns = list(table.peek())
+    signature = mapping.signature(columns)
+    entries = given or [mapping.parse(entry) for entry in saved.get(signature, ())]
+    reader = native.Reader(table.textual, entries, formulas=tables.ending(table.name) in (".csv", ".tsv"))
+    yield from reader.read(table.rows)
+
+    found = {mapping.folded(column) for column in (*columns, *(entry.source for entry in reader.used))}
+    unused -= {entry for entry in unused if mapping.folded(entry.source) in found}
+    if kept := [entry for entry in entries if not entry.is_column or mapping.folded(entry.source) in found]:
+        yield Remember(signature, list(map(str, kept)))
+    told = [entry for entry in reader.used if mapping.folded(entry.source) != entry.field]
+    if told := told + [entry for entry in kept if not entry.is_column]:
+        yield Note(f"Read as: {', '.join(map(str, told[:30]))}.")
+    for column in reader.layout.others:
+        if mapping.folded(column) in guessing.VALUE_WORDS and reader.layout.has_item and not entries:
+            advice = f"If it holds verdicts or labels, import again with verdict={column} or label={column} mapped."
+            yield Note(f"{quoted(column)} does not say whose it is. {advice}")

@@ -15,6 +15,7 @@ from annotations.errors import quoted
 from annotations.models import Annotator, Batch, Content, Intake, Item, Label, Project
 from annotations.scales import PASS_FAIL
 from annotations.texts import plain
+from calibrate.files import records
 from calibrate.files.records import ItemRecord, LabelRecord, VerdictRecord
 from calibrate.files.scales import Plan
 from judges.models import Judge, Verdict
@@ -27,9 +28,7 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 
 
 def _digest(content: Any) -> int:
-    # Windows and spreadsheets rewrite the line ends inside a text, which does not make it another text.
-    spelled = _encode(content).replace(b"\\r\\n", b"\\n")
-    return int.from_bytes(blake2b(spelled, digest_size=8).digest(), signed=True)
+    return int.from_bytes(records.digest(content), signed=True)
 
 
 class Stage:
@@ -84,7 +83,8 @@ class Stage:
                 raise record.place.error(
                     "id",
                     f"batch {quoted(self.batch.name)} already has an item {quoted(record.id)} with a different {what}, "
-                    "and labels must stay with what was labelled. Give it a new id, or name a new batch.",
+                    "and labels must stay with what was labelled. Give it a new id, or name a new batch. "
+                    "To have ids made from the texts, use --map ignore=id.",
                 )
 
     def _item_ids(self, chunk: Sequence[VerdictRecord | LabelRecord]) -> dict[str, int]:
@@ -126,7 +126,7 @@ class Stage:
                 self.counts["known_verdicts"] += 1
             else:
                 raise record.place.error(
-                    "verdict",
+                    record.column,
                     f"{quoted(record.judge)} already has a different verdict or rationale on {quoted(record.item_id)} "
                     "with the same order and sample. Number repeated votes in a sample column, or give a changed judge "
                     "a new name.",

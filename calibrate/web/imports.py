@@ -44,7 +44,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     intakes = project.intakes.exclude(state=Intake.State.STAGING).exclude(report={}).order_by("-pk")[:20]
     history = [(intake.created, Report(**intake.report)) for intake in intakes]
     context = {"project": project, "tab": "import", "form": form, "history": history}
-    return render(request, "imports/page.html", context | {"endings": ",".join(sources.READERS)})
+    return render(request, "imports/page.html", context | {"endings": ",".join(sources.ENDINGS)})
 
 
 @require_GET

@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,30 @@ from calibrate.management import base
 
 
 class Command(base.Command):
-    help = "Import items, verdicts and labels. All or nothing; makes the project if it is new."
+    help = (
+        "Import items, verdicts and labels from any table, or from the files of Inspect, promptfoo, Langfuse, "
+        "FastChat, MT-Bench, Arena-Hard, AlpacaEval or Label Studio. All or nothing; makes the project if it is new."
+    )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("project")
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files or folders, in any order")
         parser.add_argument("--batch", default="", help="a name for this set of items, such as this week's run")
+        parser.add_argument(
+            "--map",
+            action="append",
+            default=[],
+            metavar="FIELD=COLUMN",
+            help="such as prompt=question, verdict:JUDGE=COLUMN, label:NAME=COLUMN, or a=1 for a value; remembered",
+        )
         parser.add_argument("--scale", default="", help="the ends of a scale (1-5), or categories (good,fair,poor)")
         parser.add_argument("--labels-random", action="store_true", help="the labelled items were chosen at random")
+        parser.add_argument("--pairs", action="store_true", help="pair the models' responses to each prompt")
+        parser.add_argument("--sheet", default="", help="read only this sheet of a workbook")
+        parser.add_argument("--encoding", default="", help="of text that is not Unicode, such as cp1252")
 
-    def handle(self, project: str, paths: list[Path], batch: str, scale: str, labels_random: bool, **_: Any) -> None:
-        records = sources.read(sources.from_paths(paths))
-        report = importer.import_into(project, records, Options(batch, scale, labels_random), self.progress)
+    def handle(self, project: str, paths: list[Path], **given: Any) -> None:
+        options = Options(**{field.name: given[field.name] for field in fields(Options)})
+        records = sources.read(sources.from_paths(paths), options, sources.remembered(project))
+        report = importer.import_into(project, records, options, self.progress)
         self.stdout.write("\n".join(report.sentences()))

@@ -1,0 +1,184 @@
+"""Guessing a column's field from its name alone, so that every row and every format of a table is read alike."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from calibrate.files.mapping import FIELDS, LABEL_DETAILS, PAIR_FIELDS, VERDICT_DETAILS, Entry, folded
+
+
+def _words(text: str) -> set[str]:
+    return set(text.split())
+
+
+def _sides(stems: str, sides: str) -> set[str]:
+    return {f"{stem}{gap}{side}" for stem in stems.split() for side in sides for gap in ("_", "")}
+
+
+_ANSWERS = "response answer output completion"
+SYNONYMS = {
+    "id": _words("item_id uid uuid sample_id example_id row_id case_id test_id"),
+    "prompt": _words("question input query instruction user_input user_prompt user_message user_query request"),
+    "response_a": _sides(_ANSWERS, "a1") | _words("model_a_response model_a_output model_a_answer"),
+    "response_b": _sides(_ANSWERS, "b2") | _words("model_b_response model_b_output model_b_answer"),
+    "response": _words(f"{_ANSWERS} actual_output generation prediction reply generated_answer generated_text")
+    | {f"{maker}_{stem}" for maker in ("model", "llm", "ai", "assistant", "bot") for stem in _ANSWERS.split()},
+    "model": _words("model_name model_id generator"),
+    "model_a": _sides("model generator", "a1"),
+    "model_b": _sides("model generator", "b2"),
+    "context": _words("contexts retrieved_context retrieved_contexts retrieval_context passages documents"),
+    "reference": _words("expected ground_truth target ideal")
+    | {f"{kind}_{stem}" for kind in ("expected", "reference", "gold", "correct", "ideal") for stem in _ANSWERS.split()},
+    "category": _words("topic subset"),
+    "item_id": _words("id"),
+    "judge": _words("judge_name judge_model grader evaluator"),
+    "annotator": _words("rater labeller labeler reviewer annotator_id annotator_name rater_id"),
+    "criterion": _words("criteria metric dimension aspect"),
+    "seconds": _words("lead_time"),
+}
+VALUE_WORDS = _words(
+    "verdict label score rating grade winner choice preference judgment judgement decision result vote"
+)
+_REASONS = _words("rationale reason reasoning explanation critique")
+_JUDGE = re.compile(r"judge\d*|llm|grader|evaluator|autorater|auto|ai")
+_MODEL = re.compile(r"(gpt|claude|gemini|llama|mistral|qwen)\w*")
+_HUMAN = re.compile(r"(human|annotator|rater|labell?er|reviewer|expert|gold|manual)\d*")
+_ABOUT = _words("id name model note notes comment comments time date email prompt cost confidence tokens length count")
+_ABOUT |= _words(f"{_ANSWERS} feedback version input message question error raw ms latency type")
+_ALL = set(FIELDS).union(*SYNONYMS.values(), VALUE_WORDS)
+
+
+def _plain(column: str) -> str:
+    return re.sub(r"^(inputs|outputs)_", "", folded(column))
+
+
+def is_known(column: str) -> bool:
+    return _plain(column) in _ALL or (len(column) < 40 and _opinion(column, set()) is not None)
+
+
+def candidates(field: str, columns: Sequence[str]) -> list[str]:
+    """The columns that have the field's own name or, failing that, another name for it."""
+    exact = [column for column in columns if folded(column) == field]
+    return exact or [c for c in columns if _plain(c) == field or _plain(c) in SYNONYMS.get(field, ())]
+
+
+def complete(given: Sequence[Entry], columns: Sequence[str]) -> list[Entry]:
+    """The given entries, and guesses for the other columns. Where two columns could be one field, neither is."""
+    entries = list(given)
+
+    def free() -> list[str]:
+        taken = {entry.source for entry in entries}
+        return [column for column in columns if column not in taken]
+
+    def has(*fields: str) -> bool:
+        return any(entry.field in fields for entry in entries)
+
+    def match(*fields: str) -> None:
+        for field in fields:
+            found = [] if has(field) else candidates(field, free())
+            if len(found) == 1 or (found and folded(found[0]) == field):
+                entries.extend(Entry(field, column) for column in found)
+
+    match("prompt")
+    if has("prompt"):
+        if not has("response") and (has(*PAIR_FIELDS[:2]) or all(candidates(f, free()) for f in PAIR_FIELDS[:2])):
+            match(*PAIR_FIELDS)
+        else:
+            match("response", "model")
+        if not has("response", *PAIR_FIELDS[:2]) and not candidates("response", free()):
+            entries += _responses(free())
+    if has("response", *PAIR_FIELDS[:2]) or not candidates("item_id", columns):
+        match("id", "context", "reference", "category", "group")
+    else:
+        entries = list(given)
+        match("item_id")
+
+    names = {kind: has(who) or bool(candidates(who, free())) for kind, who in _WHO.items()}
+    entries += _opinions(free(), names, {entry.field for entry in entries})
+    for kind, details in (("verdict", VERDICT_DETAILS), ("label", LABEL_DETAILS)):
+        if any(entry.field == kind and not entry.name for entry in entries):
+            match(*details)
+    if has("verdict", "label"):
+        match("criterion")
+    return entries
+
+
+_WHO = {"verdict": "judge", "label": "annotator"}
+
+
+def _responses(columns: Sequence[str]) -> list[Entry]:
+    """`response_gpt4` beside `response_claude`."""
+    found = []
+    for column in columns:
+        words = folded(column).split("_")
+        model = [word for word in words if word not in _ANSWERS.split()]
+        if len(model) == len(words) - 1 > 0 and not _ABOUT.intersection(model) and _plain(column) not in _ALL:
+            found.append(Entry("response", column, "_".join(model)))
+    return found if len(found) > 1 else []
+
+
+def _parts(column: str) -> tuple[str, list[str], list[str], list[str]]:
+    """Whose the column is, the words that say so, those that say what it holds, and the rest."""
+    words = folded(column).split("_")
+    human, judge = ([word for word in words if who.fullmatch(word)] for who in (_HUMAN, _JUDGE))
+    holds = [word for word in words if word in VALUE_WORDS or word in _REASONS]
+    rest = [word for word in words if word not in (*human, *judge, *holds)]
+    if human and judge:
+        return "", [], holds, rest
+    model = bool(holds and rest) and (bool(_MODEL.fullmatch(rest[0])) or "verdict" in holds)
+    return "label" if human else "verdict" if judge or model else "", human or judge, holds, rest
+
+
+def _opinion(column: str, criteria: set[str]) -> Entry | None:
+    kind, who, holds, rest = _parts(column)
+    other = "_".join(rest)
+    if not kind or _ABOUT.intersection(rest):
+        return None
+    if _REASONS.intersection(holds):
+        kind = "rationale" if kind == "verdict" else ""
+    if other in criteria:
+        return Entry(kind, column, "_".join(who) or "judge", other) if kind else None
+    numbered = len(other) == 1 or other.isdigit()
+    if not kind or (other and not holds and not numbered):
+        return None
+    return Entry(kind, column, "_".join(who + rest if numbered or not other else rest))
+
+
+def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -> Iterator[Entry]:
+    """`names` says for which kinds a column might name the judge or annotator of each row."""
+    kinds = defaultdict(set)
+    for column in columns:
+        kind, who, _, rest = _parts(column)
+        if who and rest and not (len(rest) == 1 and (len(rest[0]) == 1 or rest[0].isdigit())):
+            kinds["_".join(rest)].add(kind)
+    # What both the judge and people rate, as in judge_tone and human_tone, is a criterion.
+    criteria = {other for other, found in kinds.items() if len(found) == 2}
+    who_columns = {column for who in _WHO.values() for column in candidates(who, columns)}
+    found = [entry for column in columns if column not in who_columns and (entry := _opinion(column, criteria))]
+    found += [Entry(folded(column), column) for column in columns if folded(column) in _WHO.keys() - given]
+
+    def has(kind: str) -> bool:
+        return kind in given or any(entry.field == kind for entry in found)
+
+    # `score` or `winner` could be anyone's, unless the row names only a judge or only an annotator.
+    vague = [column for column in columns if folded(column) in VALUE_WORDS - _WHO.keys()]
+    lacking = [kind for kind in _WHO if names[kind] and not has(kind)]
+    if len(vague) == len(lacking) == 1:
+        found.append(Entry(lacking[0], vague[0]))
+    elif len(lacking) == 1 and not vague and (has("verdict") or has("label")):
+        # In `judge, human`, the column `judge` holds verdicts and not a name.
+        found += [Entry(lacking[0], column, folded(column)) for column in columns if folded(column) == _WHO[lacking[0]]]
+    for kind, generic in (("verdict", "judge"), ("label", "human")):
+        if names[kind]:  # `judge_score` beside `judge_model` is that model's.
+            sides = (kind, "rationale") if kind == "verdict" else (kind,)
+            found = [
+                e._replace(name="")
+                if e.field in sides and e.name in (generic, "llm") and e.source not in who_columns
+                else e
+                for e in found
+            ]
+    reasons = [column for column in columns if folded(column) in _REASONS]
+    reasons = [column for column in reasons if folded(column) == "rationale"] or reasons
+    if has("verdict") and len(reasons) == 1 and not has("rationale"):
+        found.append(Entry("rationale", reasons[0]))
+    yield from sorted(found, key=lambda entry: columns.index(entry.source))

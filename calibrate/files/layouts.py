@@ -1,0 +1,129 @@
+"""How to read the rows that have one set of columns: the mapping, completed by guesses and checked."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from annotations.errors import quoted
+from calibrate.files import guessing, limits, mapping, records
+from calibrate.files.escaping import GOLD_COLUMNS
+from calibrate.files.mapping import Entry
+
+_GOLD_DETAILS = {"batch", "split", "annotators", "agreement", "ruled", "votes"}
+SHAPES = (
+    "Items need a prompt and a response (or response_a and response_b); verdicts on their own need item_id, judge "
+    "and verdict; labels need item_id, annotator and label."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """A column of verdicts or labels. Without a name or criterion of its own, it takes the row's."""
+
+    column: str
+    name: str
+    criterion: str
+    rationale: str | None = None
+    sample: int = 0
+
+
+def is_gold(columns: Sequence[str]) -> bool:
+    return GOLD_COLUMNS.issubset(columns)
+
+
+def resolve(columns: Sequence[str], given: Sequence[Entry]) -> list[Entry]:
+    """Every column's role, as far as it is known. An entry for a column that is not there is for another file."""
+    if is_gold(columns):
+        own = [Entry(field, field) for field in (*mapping.ITEM_FIELDS, "criterion") if field in columns]
+        return [*own, Entry("label", "label", "gold")]
+    present = []
+    for entry in given:
+        if column := entry.is_column and mapping.find_column(entry.source, columns):
+            present.append(entry._replace(source=column))
+        elif entry.is_column and mapping.is_path(entry.source, columns):
+            present.append(entry)
+    return guessing.complete(present, columns)
+
+
+class Layout:
+    """Raises ValueError if the columns make no items, verdicts or labels."""
+
+    def __init__(self, columns: tuple[str, ...], given: tuple[Entry, ...]) -> None:
+        if len(columns) > limits.COLUMNS:
+            raise ValueError(f"a row may have {limits.COLUMNS:,} columns. Remove those that are not needed.")
+        self.columns, self.gold = columns, is_gold(columns)
+        self.entries = [entry for entry in resolve(columns, given) if entry.field != "ignore"]
+        self._mapped = {mapping.folded(entry.source) for entry in given if entry.is_column}
+        self.paths = [entry.source for entry in self.entries if entry.source not in columns]
+        single = [entry for entry in self.entries if entry.field not in mapping.OPINIONS and not entry.name]
+        self.fields = {entry.field: entry.source for entry in single}
+        self.by_model = [
+            (entry.name, entry.source) for entry in self.entries if entry.field == "response" and entry.name
+        ]
+        self.responses = [self.fields[f] for f in ("response", "response_a", "response_b") if f in self.fields]
+        self.has_item = "prompt" in self.fields and bool(self.responses or self.by_model)
+        self.key = self.fields.get("id", self.fields.get("item_id"))
+        self.verdicts, self.labels = self._opinions("verdict"), self._opinions("label")
+        self.details = [(f, self.fields[f]) for f in mapping.VERDICT_DETAILS[1:] if f in self.fields]
+        used = {entry.source for entry in self.entries} | (_GOLD_DETAILS if self.gold else set())
+        self.others = [column for column in columns if column not in used]
+        self.meanings = {
+            str(records.value(entry.source)).casefold(): None if entry.field == "unparsed" else entry.field
+            for entry in given
+            if entry.field in mapping.MEANINGS
+        }
+        self.times = next((records.number(entry.source) for entry in given if entry.field == "times"), None)
+        if repeated := [field for field, count in Counter(entry.field for entry in single).items() if count > 1]:
+            raise ValueError(f"two columns both mean {repeated[0]}. Remove one, or map only one.")
+        self._check(given)
+
+    def _opinions(self, kind: str) -> list[Opinion]:
+        own = [entry for entry in self.entries if entry.field == kind]
+        reasons = [entry for entry in self.entries if entry.field == "rationale" and kind == "verdict"]
+        opinions, seen = [], Counter[tuple[str, str]]()
+        for entry in own:
+            key = (entry.name, entry.criterion)
+            # Columns mapped to one judge are its samples. Guessed ones, like judge_score and judge_verdict, may not be.
+            if seen[key] and (kind == "label" or mapping.folded(entry.source) not in self._mapped):
+                advice = f"Say whose with --map {kind}:NAME={entry.source}, or use --map ignore={entry.source}."
+                raise ValueError(f"two columns could hold the same {kind}s. {advice}")
+            theirs = [reason.source for reason in reasons if (reason.name, reason.criterion) == key or len(own) == 1]
+            opinions.append(Opinion(entry.source, *key, next(iter(theirs[seen[key] :]), None), seen[key]))
+            seen[key] += 1
+        if kind == "verdict":
+            matched = {opinion.rationale for opinion in opinions}
+            self.entries = [entry for entry in self.entries if entry.field != "rationale" or entry.source in matched]
+        return opinions
+
+    def _check(self, given: Sequence[Entry]) -> None:
+        sides = self.fields.keys() & {"response_a", "response_b"}
+        if self.has_item and (len(sides) == 1 or (bool(sides) + bool(self.by_model) + ("response" in self.fields)) > 1):
+            raise ValueError("an item needs either response, or both response_a and response_b.")
+        if self.by_model and (self.verdicts or self.labels):
+            raise ValueError(
+                "it is unclear which response the verdicts and labels are about. For a pair, map the two as "
+                "response_a=COLUMN and response_b=COLUMN; otherwise leave them aside with ignore=COLUMN."
+            )
+        if self.has_item or (self.key and "prompt" not in self.fields and (self.verdicts or self.labels)):
+            return
+        if "item_id" in self.columns and "judge" in self.columns:
+            raise ValueError("the verdict is missing. For a reply that could not be parsed, make it null.")
+        for field in ("prompt", "response"):
+            if field not in self.fields and len(both := guessing.candidates(field, self.others)) > 1:
+                rivals = " and ".join(map(quoted, both[:3]))
+                raise ValueError(f"{rivals} could each be the {field}. Say which, as in --map {field}={both[0]}.")
+        found = ", ".join(quoted(column, 30) for column in self.columns[:12])
+        mapped = {mapping.folded(entry.source) for entry in self.entries}
+        lost = [
+            e.source for e in given if e.is_column and e.field != "ignore" and mapping.folded(e.source) not in mapped
+        ]
+        absent = f" There is no column {quoted(lost[0])}." if lost else ""
+        missing = "response" if "prompt" in self.fields else "prompt"
+        raise ValueError(
+            f"none of the columns ({found}) is known as the {missing}.{absent} Name it, as in --map {missing}=COLUMN. "
+            + SHAPES
+        )
+
+
+layout = lru_cache(256)(Layout)
