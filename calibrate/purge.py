@@ -19,7 +19,7 @@ from calibrate.files import records, uploads
 from calibrate.goldsets import sets
 from calibrate.models.gold import GoldRow, UnfinishedPurge
 from calibrate.models.jobs import Job
-from judges.models import Verdict
+from judges.models import Answer, Run, Verdict
 
 MAX_DAYS = 36_500
 _ITEMS_A_WRITE = 500
@@ -110,7 +110,7 @@ def purge(
         progress(f"Erased the copies of {number * _ITEMS_A_WRITE:,} of {len(ids):,} items")
         with db.locked(project.pk):
             outcome.withdrawn += sets.erase(project, chunk, "It held items whose texts were purged.", user)
-            _erase_derived(project, chunk)
+            _erase_replies(chunk)
     outcome.withdrawn.sort()
     _erase_leftovers(project)
     progress("Rewriting the database, so that no old copy is left in it")
@@ -120,8 +120,9 @@ def purge(
     return outcome
 
 
-def _erase_derived(project: Project, item_ids: list[int]) -> None:
-    """What models wrote about the items, or made from them."""
+def _erase_replies(item_ids: list[int]) -> None:
+    """An answer keeps its cost. It loses its request's hash, or its empty reply would be reused for an equal item."""
+    Answer.objects.filter(item__in=item_ids).update(reply="", request="")
     Verdict.stored.filter(item__in=item_ids).exclude(rationale="").update(rationale="")
 
 
@@ -130,6 +131,7 @@ def _erase_leftovers(project: Project) -> None:
     uploads.forget(project)
     Job.objects.filter(project=project, lease_until=None, state=Job.State.DONE).delete()
     Job.objects.filter(project=project).exclude(error="").update(error=_ERASED_CAUSE, arguments={})
+    Run.objects.filter(version__judge__project=project).exclude(error="").update(error=_ERASED_CAUSE)
     db.touch(project.pk)
     cache.clear()
 

@@ -21,6 +21,8 @@ class Final(Table):
     noun = "final verdicts"
 
     def __init__(self, project: Project, filters: Filters) -> None:
+        from calibrate.routing import corrections  # NumPy stays out of start-up.
+
         filters.check()
         if filters.categories or filters.min_agreement or filters.min_annotators:
             raise InputError("Final verdicts can be narrowed only by batch, criterion and split.")
@@ -29,7 +31,7 @@ class Final(Table):
         self._items = Item.objects.filter(batch=batch) if batch else Item.objects.filter(batch__project=project)
         self._criteria = chosen_criteria(project, filters.criteria)
         self._said = [human_labels.by_item(c, human_labels.current_labels(c, batch)) for c in self._criteria]
-        self._corrected: list[dict[int, str]] = [{} for _ in self._criteria]
+        self._corrected = [corrections.applied(c, self._judge) if self._judge else {} for c in self._criteria]
         self._fields = ItemFields(project, _FIELDS)
         self.columns, self.rubrics = self._fields.columns, [Rubric.of(criterion) for criterion in self._criteria]
 
@@ -63,5 +65,5 @@ def _decide(label: HumanLabel | None, corrected: str | None, verdict: str | None
     if label and label.value is not None:
         return label.value, "ruling" if label.ruled else "people"
     if corrected is not None and corrected != verdict:
-        return corrected, "corrected"
+        return corrected, "prediction"
     return verdict, "none" if verdict is None else "judge"

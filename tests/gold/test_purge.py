@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -9,8 +10,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from annotations import queue
 from annotations.errors import InputError
-from annotations.models import Event, Intake, Item
+from annotations.models import Content, Event, Intake, Item
 from calibrate import jobs, purge, scrubbing
 from calibrate.gold import Filters
 from calibrate.goldsets import differences, sets
@@ -186,3 +188,21 @@ def test_by_api(db, api):
     assert ask(api(project), dryrun=True).status_code == 422
     assert ask(api(project), dry_run=True).json()["items"] == 1 and not purged()
     assert [ask(api(project)).json()["items"] for _ in range(2)] == [1, 0]
+
+
+def test_the_queue_and_the_estimate_carry_on(db):
+    project = data.load([*data.pairs(200), *data.both_orders(200, conflicted=range(0, 200, 5))])
+    person = data.annotator(project)
+    labelled = data.work(person, 4)
+    gone = {data.take(person).item.key, *(f"item-{n}" for n in range(0, 200, 7))}
+    purge.purge(project, purge.Choice(list(gone)))
+    served = data.work(person, 200 - len(gone | set(labelled)))
+    assert gone.isdisjoint(served) and not queue.deal(person).tasks
+    assert data.figures(project)["accuracy"].n == len(labelled) + len(served)
+
+
+def test_importing_the_file_again_brings_no_text_back(db):
+    project = data.load(marked(1))
+    purge.purge(project, purge.Choice(["item-1"]))
+    data.load([*marked(1), data.verdict(1, "fail", judge="another", rationale=SECRET)])
+    assert SECRET not in json.dumps([*Content.objects.values(), *Verdict.objects.values()])

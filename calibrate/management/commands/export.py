@@ -27,8 +27,13 @@ class Command(base.Command):
         format = (format or exports.named_by(output.name if output else "")).lower()
         if output is None and format in ("xlsx", "parquet") and sys.stdout.isatty():
             raise InputError(f"A terminal cannot show this format. Name a file, as in -o gold.{format}")
+        found = projects.find(project)
+        if options["final"]:
+            from calibrate.routing import refresh  # NumPy stays out of start-up.
+
+            refresh.settle(found)
         what = {"gold_set": options["set"], "final": options["final"], "named": options["names"]}
-        export = exporting.export(projects.find(project), None, format, gold_filters.read(options), **what)
+        export = exporting.export(found, None, format, gold_filters.read(options), **what)
         if output is None:
             sys.stdout.buffer.writelines(export.pieces)
             sys.stdout.buffer.flush()
