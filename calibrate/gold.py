@@ -91,7 +91,8 @@ class ItemFields:
         fixed = ["id", "prompt", *self._responses, *self._models, "context", "reference", "category", "group"]
         self._batches = dict(Batch.objects.filter(project=project).values_list("pk", "name"))
         self._reserved, self._extra = {*fixed, *own}, set(project.extra_fields)
-        self.columns = [*fixed, *map(self._column, project.extra_fields), *own]
+        self._others = list(map(self._column, project.extra_fields))
+        self.columns = [*fixed, *self._others, *own]
 
     def _column(self, extra_field: str) -> str:
         name = extra_field
@@ -100,7 +101,8 @@ class ItemFields:
         return name
 
     def read(self, item_ids: Iterable[int]) -> Iterator[tuple[int, Row]]:
-        """The ids must ascend. Absent texts are empty, not null, so that each column keeps one type."""
+        """The ids must ascend. Absent fields are empty texts: loaders take a column's type from its first rows."""
+        absent = dict.fromkeys(self._others, "")
         for chunk in db.chunks(item_ids, ITEMS_A_READ):
             items = Item.stored.filter(pk__in=chunk).order_by("pk")
             for pk, key, batch, question, category, body, *models in items.values_list(
@@ -111,6 +113,7 @@ class ItemFields:
                 row.update(zip(self._responses, texts.responses, strict=False))
                 row.update(zip(self._models, models, strict=False))
                 row.update(context=texts.context, reference=texts.reference, category=category, group=texts.group)
+                row.update(absent)
                 row.update((self._column(name), value) for name, value in texts.extra.items())
                 row.update(batch=self._batches[batch], split=split_of(question))
                 yield pk, row

@@ -92,13 +92,14 @@ def _parquet(table: Table, file: IO[bytes]) -> None:
         for rows in db.chunks(table, ITEMS_A_READ):
             columns = {name: [_storable(row.get(name)) for row in rows] for name in kinds}
             for name, values in columns.items():
-                kinds[name].update(map(type, values))
+                kinds[name].update(type(value) for value in values if value != "")
             sizes.append(spool.write(msgspec.msgpack.encode(columns)))
             count += len(rows)
         types = {(bool,): pl.Boolean, (int,): pl.Int64, (float,): pl.Float64, (float, int): pl.Float64}
         found = {name: tuple(sorted(seen - {type(None)}, key=str)) for name, seen in kinds.items()}
         schema = pl.Schema({name: types.get(seen, pl.String) for name, seen in found.items()})
         mixed = [name for name, seen in found.items() if schema[name] == pl.String and len(seen) > 1]
+        typed = [name for name, kind in schema.items() if kind != pl.String]
 
         def frames(*_: Any) -> Iterator[pl.DataFrame]:
             spool.seek(0)
@@ -106,6 +107,8 @@ def _parquet(table: Table, file: IO[bytes]) -> None:
                 columns = msgspec.msgpack.decode(spool.read(size))
                 for name in mixed:
                     columns[name] = [v if v is None or type(v) is str else _encode(v).decode() for v in columns[name]]
+                for name in typed:
+                    columns[name] = [None if value == "" else value for value in columns[name]]
                 yield pl.DataFrame(columns, schema, strict=False)
 
         rows_a_group = max(1, count * _ROW_GROUP // max(sum(sizes), _ROW_GROUP))

@@ -16,7 +16,7 @@ WAYS = {
     "random": "Imported with labels, as a random sample",
     "chosen": "Imported with labels, or picked by a lead",
 }
-_CATEGORIES_SHOWN = 30
+_CATEGORIES_SHOWN = 10
 
 
 class CriterionCard(msgspec.Struct):
@@ -65,12 +65,13 @@ class Card(msgspec.Struct):
     @property
     def selection(self) -> str:
         filters = self.filters
+        agreed = f"labels given by at least {filters.min_agreement:.0%} of their annotators"
         parts = [
             filters.batch and f"batch {filters.batch}",
             filters.criteria and f"criteria {', '.join(filters.criteria)}",
             filters.categories and f"categories {', '.join(filters.categories)}",
-            filters.min_agreement and f"agreement of at least {filters.min_agreement:.0%}",
-            filters.min_annotators and f"at least {filters.min_annotators} annotators",
+            filters.min_agreement and ("unanimous labels" if filters.min_agreement == 1 else agreed),
+            filters.min_annotators and f"items labelled by {filters.min_annotators} or more people",
             filters.split and f"the {filters.split} split",
         ]
         return f"Only {'; '.join(str(part) for part in parts if part)}." if any(parts) else "Every settled label."

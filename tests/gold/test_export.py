@@ -107,3 +107,10 @@ def test_bad_arguments_say_what_to_do(project, tmp_path):
         call_command("export", "p", "--format", "pdf")
     with pytest.raises(CommandError, match="cannot be written"):
         call_command("export", "p", "-o", tmp_path / "missing" / "gold.csv")
+
+
+def test_every_row_has_every_column(db):
+    first, second = data.singles(2)
+    project = data.load([first, second | {"ticket": "T-1"}, data.label(0, "pass"), data.label(1, "pass")])
+    rows = jsonl(written(project, "jsonl"))
+    assert list(rows[0]) == list(rows[1]) == Gold(project).columns

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from annotations.errors import InputError
 from annotations.models import Item
-from calibrate import purge
+from calibrate import configuration, purge
 from calibrate.files import exports
 from tests import data
 from tests.gold.helpers import CALL, CHAT, exported, rows, team_project, votes
+from tests.routing import made
 
 
 def said(role, text):
@@ -143,3 +144,14 @@ def test_every_item_has_a_final_verdict_and_its_source(db, api, signed_in):
     assert by_page == api(project).get("/api/v1/projects/p/export?final=true&format=csv").getvalue()
     with pytest.raises(InputError, match="other formats are for gold"):
         exported(project, "kto", final=True)
+
+
+def test_a_prediction_is_a_final_verdict_and_never_gold(db):
+    records, truth = made.rows(600)
+    project = data.load(records)
+    configuration.configure(project, {"strategy": "learned"})
+    labelled = set(made.work(project, 120, truth, every=20))
+    final = rows(project, final=True)
+    predicted = [row for row in final if row["source"] == "prediction"]
+    assert predicted and all(row["final_verdict"] != row["judge_verdict"] for row in predicted)
+    assert {row["id"] for row in final if row["source"] == "people"} == labelled == {row["id"] for row in rows(project)}

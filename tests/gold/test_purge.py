@@ -1,4 +1,3 @@
-import json
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -8,19 +7,22 @@ from zipfile import ZipFile
 import psycopg
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.utils import timezone
 
 from annotations import queue
 from annotations.errors import InputError
-from annotations.models import Content, Event, Intake, Item
+from annotations.models import Event, Intake, Item
 from calibrate import jobs, purge, scrubbing
 from calibrate.gold import Filters
 from calibrate.goldsets import differences, sets
 from calibrate.models.gold import GoldRow, UnfinishedPurge
 from calibrate.models.jobs import Job
-from judges.models import Verdict
+from judges.models import Run, Verdict
 from tests import data, services
 from tests.gold.helpers import rows, team_project
+from tests.judging import fixtures
+from tests.judging.servers import prefers_apple
 
 SECRET = "zq7secret9xk"
 KEPT = "zq7public9xk"
@@ -102,6 +104,25 @@ def test_a_reader_that_keeps_an_old_copy_is_reported_and_the_next_purge_finishes
         assert "Run the purge again" in hurried.attempt("purge", "p", "--id", "item-1").stderr
     install.run("purge", "p", "--id", "item-1")
     assert stored_bytes(install, url and request.getfixturevalue("postgres")).count(SECRET.encode()) == 0
+
+
+def test_no_table_keeps_what_a_judge_said_of_a_purged_item(db, mock):
+    def holders():
+        with connection.cursor() as cursor:
+            tables = connection.introspection.table_names()
+            return {table for table in tables if SECRET in str(cursor.execute(f'SELECT * FROM "{table}"').fetchall())}
+
+    project = data.load([*marked(2), *marked(3)])
+    mock.script = lambda call: f"It says {SECRET if SECRET in call.user else KEPT}.\n{prefers_apple(call)}"
+    version = fixtures.define(project, mock, "model-judge", input_price=10, output_price=50)
+    fixtures.run(version)
+    Run.objects.update(error=f"The provider refused {SECRET}")
+    cost = data.figures(project, "model-judge")["judge_cost"].value
+    assert holders() == {"annotations_content", "judges_verdict", "judges_answer", "judges_run"}
+    purge.purge(project, purge.Choice(["item-3"]))
+    fixtures.run(version)
+    assert not holders()
+    assert data.figures(project, "model-judge")["judge_cost"].value == cost > 0
 
 
 def test_only_the_sets_that_held_the_items_are_withdrawn(db):
@@ -199,10 +220,3 @@ def test_the_queue_and_the_estimate_carry_on(db):
     served = data.work(person, 200 - len(gone | set(labelled)))
     assert gone.isdisjoint(served) and not queue.deal(person).tasks
     assert data.figures(project)["accuracy"].n == len(labelled) + len(served)
-
-
-def test_importing_the_file_again_brings_no_text_back(db):
-    project = data.load(marked(1))
-    purge.purge(project, purge.Choice(["item-1"]))
-    data.load([*marked(1), data.verdict(1, "fail", judge="another", rationale=SECRET)])
-    assert SECRET not in json.dumps([*Content.objects.values(), *Verdict.objects.values()])

@@ -1,0 +1,1 @@
+from tests.judging.fixtures import mock  # noqa: F401
