@@ -66,7 +66,8 @@ def chosen(project: Project, choice: Choice) -> list[int]:
 
 def _by_id(items: QuerySet[Item], choice: Choice) -> list[int]:
     try:
-        found: dict[str, list[tuple[int, str, int]]] = {records.name(key): [] for key in choice.ids}
+        typed = (records.name(key.encode(errors="backslashreplace").decode()) for key in choice.ids)
+        found: dict[str, list[tuple[int, str, int]]] = {key: [] for key in typed}
     except ValueError as error:
         raise InputError(f"The id {error}") from None
     for keys in db.chunks(found):

@@ -60,8 +60,8 @@ def _only_kind(table: Table, format: str) -> str:
         needs = "pairs of responses" + (", or pass/fail labels" if Kind.PASS_FAIL in NEEDS[format] else "")
         raise InputError(f"The {format} format needs labels on {needs}. Use jsonl for these.")
     if len(table.rubrics) > 1:
-        names = ", ".join(rubric.name for rubric in usable)
-        raise InputError(f"A {format} file holds the labels of one criterion. Choose one of: {names}.")
+        names = " or ".join(rubric.name for rubric in usable)
+        raise InputError(f"A {format} file holds the labels of one criterion. Choose the criterion: {names}.")
     return usable[0].kind if usable else Kind.PAIR
 
 

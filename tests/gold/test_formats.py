@@ -49,7 +49,7 @@ def test_a_training_file_holds_one_criterion_that_suits_it(db):
         *votes(0, 4, 4, 1, criterion="tone"),
     ]
     project = data.load([*data.singles(1), *labels, *votes(0, 2, 4, 4, criterion="style")])
-    with pytest.raises(InputError, match="Choose one of: safe, true"):
+    with pytest.raises(InputError, match="Choose the criterion: safe or true"):
         exported(project, "kto")
     with pytest.raises(InputError, match="needs labels on pairs"):
         exported(project, "dpo", criteria=["safe"])

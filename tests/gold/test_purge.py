@@ -70,6 +70,12 @@ def test_erased_text_is_nowhere_in_the_database_files_or_a_new_backup(request, i
             client.post(f"/tasks/{task['id']}/label", json=answer).raise_for_status()
         client.post("/projects/p/gold-sets", json={"name": "v1"}).raise_for_status()
         figures = client.get("/projects/p/report").json()["figures"]
+        if postgres:  # Autovacuum does this in time, and so copies values into the planner's statistics.
+            with psycopg.connect(install.environment["DATABASE_URL"], autocommit=True) as direct:
+                direct.execute(
+                    "INSERT INTO calibrate_cache VALUES ('a', %(s)s, now()), ('b', %(s)s, now())", {"s": SECRET}
+                )
+                direct.execute("ANALYZE")
         (install.folder / "home" / "before-upgrade").mkdir()
         install.run("backup", "home/before-upgrade/schema-0.zip")
         assert SECRET.encode() in stored_bytes(install, postgres)

@@ -238,3 +238,18 @@ def test_no_page_of_a_set_opens_to_an_annotator_or_outsider(project, signed_in):
         method = "post" if url.endswith("withdraw") else "get"
         assert [getattr(client, method)(url).status_code for client in (annotator, outsider)] == [403, 404], url
     assert outsider.get("/p/q/gold/sets/v1").status_code == 404
+
+
+@pytest.mark.parametrize(
+    "text", ["\0", "\ud800", "x" * 5000, "..", "\n"], ids=["nul", "surrogate", "long", "dots", "line"]
+)
+def test_odd_text_in_any_field_is_refused_or_kept_and_never_crashes(project, api, text):
+    client, base = api(project), "/api/v1/projects/p"
+    freeze(project)
+    bodies = [("gold-sets", {"name": f"by-{key}", key: text}) for key in ("name", "description", "batch", "split")]
+    bodies += [("gold-sets", {"name": "v2", key: [text]}) for key in ("criterion", "category")]
+    bodies += [("gold-sets/v1/withdraw", {"reason": text}), ("purge", {"ids": [text]})]
+    for path, body in [*bodies, ("purge", {"older_than": 1, "batch": text})]:
+        assert client.post(f"{base}/{path}", body, "application/json").status_code in (200, 201, 422), body
+    for key in ("format", "set", "batch", "criterion", "category", "split"):
+        assert client.get(f"{base}/export", {key: text.encode(errors="replace")}).status_code == 422
