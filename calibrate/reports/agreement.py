@@ -63,7 +63,7 @@ class Reading:
         return self.tally(self.has_verdict)
 
     @cached_property
-    def _follows_labels(self) -> bool:
+    def follows_labels(self) -> bool:
         """Whether the judge was run mostly on the labelled items. Those are no sample of the rest."""
         batch, judged, used = self.frame.items["batch"], self.verdicts.judged, self.people.sample.used
         scope = np.isin(batch, np.unique(batch[judged]))
@@ -76,7 +76,7 @@ class Reading:
         """Why there is no point estimate, if there is none."""
         if not self.has_verdict.any():
             return "This judge has no verdict on these items."
-        if self._follows_labels:
+        if self.follows_labels:
             return "No estimate: this judge was run mostly on labelled items, which are no sample. Run it on the rest."
         if self.audit >= self.audit_needed or self.people.sample.used[self.has_verdict].mean() >= estimator.NEARLY_ALL:
             return None
@@ -84,7 +84,7 @@ class Reading:
 
     @property
     def has_interval(self) -> bool:
-        return self.obstacle is None or (self.audit >= estimator.INTERVAL_FROM and not self._follows_labels)
+        return self.obstacle is None or (self.audit >= estimator.INTERVAL_FROM and not self.follows_labels)
 
     def shown(self, name: str, estimate: tuple[float, float, float], n: int) -> Figure:
         """The estimate, the interval alone, or only the reason, as the audit so far allows."""

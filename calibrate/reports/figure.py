@@ -43,8 +43,10 @@ class Figure(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, n=int(n))
 
     def _spelled(self, number: float) -> str:
-        if self.name in PERCENTAGES:
+        if self.name in PERCENTAGES or self.name.endswith("_rate"):
             return f"{number:.1%}"
+        if self.name == "median_seconds":
+            return f"{number:.1f}"
         if self.name in MONEY:
             return money(number)
         return f"{number:,.0f}" if self.name in COUNTS | RATINGS else f"{round(number, 2) + 0:.2f}"

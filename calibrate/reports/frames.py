@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce
 from annotations import human_labels
 from annotations.models import Batch, Criterion, Item, Label, Project, Task
 from calibrate.routing.evidence import Facts, Verdicts
-from calibrate.stats.estimator import MISSING
+from calibrate.stats.estimator import MISSING, NEARLY_ALL
 from calibrate.stats.resampling import Bools, Ints
 from calibrate.stats.sample import NEVER, History, Sample, select
 from judges.models import Judge, Summary
@@ -30,6 +30,7 @@ class People:
     labelled: Bools  # True also where the labels are split and `label` is MISSING.
     chosen: Bools
     sample: Sample
+    fair: Ints  # `label`, but MISSING on items that someone picked from their batch. It is what the learner sees.
     votes: dict[int, tuple[str, ...]]  # By position in the frame.
 
 
@@ -123,8 +124,12 @@ class Frame:
             chosen=chosen,
             random=self.spread(list(declared), list(declared.values()), NEVER),
         )
+        label = self.spread(ids, [index.get(human.value or "", MISSING) for human in humans], MISSING)
+        batch = np.unique(self.items["batch"], return_inverse=True)[1]
+        census = (np.bincount(batch, entry >= 0) >= NEARLY_ALL * np.bincount(batch))[batch]
         return People(
-            label=self.spread(ids, [index.get(human.value or "", MISSING) for human in humans], MISSING),
+            label=label,
+            fair=np.where(chosen & ~census, MISSING, label),
             labelled=entry >= 0,
             chosen=chosen,
             sample=select(history),

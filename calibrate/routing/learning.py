@@ -16,6 +16,7 @@ from calibrate.routing.choices import routing_of
 from calibrate.routing.learner import Learner
 from calibrate.routing.lessons import lessons
 from calibrate.stats.agreement import Floats
+from calibrate.stats.estimator import MISSING
 from calibrate.stats.sample import NEVER
 from judges.models import Judge, Summary
 
@@ -46,8 +47,8 @@ def refit(order: "Order", progress: Callable[[str], None] = lambda _: None) -> N
 
     routing, digest = routing_of(project), _digest(order, criteria)
     people = [frame.people(criterion) for criterion in criteria]
-    labelled = max(int(said.labelled.sum()) for said in people)
-    claimed = max(int((said.labelled & said.sample.claimed).sum()) for said in people)
+    labelled = max(int((said.fair != MISSING).sum()) for said in people)
+    claimed = max(int(((said.fair != MISSING) & said.sample.claimed).sum()) for said in people)
     fitted_at = routing.learned_at if routing.learned_from == digest and labelled >= routing.learned_at else 0
     reordering, errors = learner.due(fitted_at, labelled, claimed), np.zeros(len(frame))
     for criterion, said in zip(criteria, people, strict=True):
@@ -56,12 +57,12 @@ def refit(order: "Order", progress: Callable[[str], None] = lambda _: None) -> N
         if reordering or correcting:
             model = Learner.of(gathering.evidence(frame, criterion, judge, progress))
             if reordering:
-                errors = np.maximum(errors, model.expected_errors(said.label, said.sample.claimed))
+                errors = np.maximum(errors, model.expected_errors(said.fair, said.sample.claimed))
             if correcting:
                 _store(frame, criterion, judge, model, {"learned_from": digest, **mark})
-    if reordering:
-        _demote(order, _promote(frame, errors))
-        Routing.objects.filter(project=project).update(learned_at=labelled, learned_from=digest)
+    if reordering or (routing.learned_at and not fitted_at):
+        _demote(order, _promote(frame, errors) if reordering else set())
+        Routing.objects.filter(project=project).update(learned_at=labelled * reordering, learned_from=digest)
 
 
 def _digest(order: "Order", criteria: list[Criterion]) -> str:
@@ -80,12 +81,12 @@ def _is_stale(criterion: Criterion, digest: str, items: int, label_rows: int, la
 
 def _store(frame: Frame, criterion: Criterion, judge: Judge, model: Learner, source: dict[str, object]) -> None:
     people = frame.people(criterion)
-    found = model.corrections(people.label)
+    found = model.corrections(people.fair)
     overridden = (found.predicted != model.verdict) & found.applied
     fields = {name: getattr(found, name) for name in ("labels", "fixed", "broken", "applied")}
     fields |= {
         "judge": judge,
-        "lessons": lessons(model, people.label),
+        "lessons": lessons(model, people.fair),
         "changed": int((overridden & ~people.labelled).sum()),
         "items": frame.items["id"][overridden].astype("<i8").tobytes(),
         "predictions": found.predicted[overridden].astype(np.uint8).tobytes(),

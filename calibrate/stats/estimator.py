@@ -16,6 +16,7 @@ from calibrate.stats.resampling import Ints
 from calibrate.stats.sample import Sample
 
 Statistic = Callable[[Floats], Floats]
+THIN = 30
 MISSING = -1
 """In arrays of verdicts, no verdict; in arrays of human labels, no label or none that could be settled."""
 
@@ -52,15 +53,31 @@ def tally(sample: Sample, verdict: Ints, human: Ints, size: int, ordered: bool) 
     """Counts the items that have a verdict."""
     judged = verdict != MISSING
     sample, verdict, human = sample[judged], verdict[judged], human[judged]
-    keys, row = np.unique(sample.stratum * size + verdict, return_inverse=True)
+    stratum, stands_for = pool_thin_strata(sample)
+    keys, row = np.unique(stratum * size + verdict, return_inverse=True)
+    # Scaled so that each row's weights add up to its effective sample size. Equal weights become 1.
+    total, squares = (np.bincount(row, sample.audited * stands_for**power)[row] for power in (1, 2))
+    weights = (stands_for * total / np.where(squares > 0, squares, 1)).round(9)
     groups, group = np.unique(sample.group, return_inverse=True)
     shape = (len(groups), len(keys), size + 1)
     cell = (group * len(keys) + row) * (size + 1) + np.where(human == MISSING, size, human)
 
-    def count(mask: resampling.Bools) -> Floats:
-        return np.bincount(cell[mask], minlength=int(np.prod(shape))).reshape(shape).astype(float)
+    def count(mask: resampling.Bools, weights: Floats | None = None) -> Floats:
+        return np.bincount(cell[mask], weights, int(np.prod(shape))).reshape(shape).astype(float)
 
-    return Counts(count(sample.used), count(sample.audited), count(~sample.used).sum(-1), keys % size, ordered, groups)
+    audited = count(sample.audited, weights[sample.audited])
+    return Counts(count(sample.used), audited, count(~sample.used).sum(-1), keys % size, ordered, groups)
+
+
+def pool_thin_strata(sample: Sample) -> tuple[Ints, Floats]:
+    """Each item's stratum after pooling, and how many unlabelled items an audited one of its own stratum stands for.
+
+    A row of one or two audited items shows no variance, so many such rows make far too narrow an interval. Thin strata
+    therefore share their rows, in which items are weighted. Strata with no audit at all share another set.
+    """
+    audited, rest = (np.bincount(sample.stratum, mask)[sample.stratum] for mask in (sample.audited, ~sample.used))
+    stratum = np.select([rest + audited == 0, audited == 0, audited < THIN], [1, 0, 1], sample.stratum + 2)
+    return stratum, np.maximum(rest, 1e-6) / np.maximum(audited, 1)
 
 
 def unseen_rows(counts: Counts) -> Floats:
@@ -72,7 +89,7 @@ def unseen_rows(counts: Counts) -> Floats:
         counts.verdict
     ]
     totals = audited.sum(-1, keepdims=True)
-    return counts.rest.sum(0)[:, None] * np.where(totals > 0, audited / np.maximum(totals, 1), borrowed)
+    return counts.rest.sum(0)[:, None] * np.where(totals > 0, audited / np.where(totals > 0, totals, 1), borrowed)
 
 
 def table(counts: Counts) -> Floats:
@@ -107,7 +124,13 @@ def new_items(counts: Counts, stream: int = 0) -> Iterator[Floats]:
 
 
 def _phantoms(counts: Counts, generator: np.random.Generator, draws: int) -> Floats:
-    labels = resampling.phantom_labels(generator, draws, counts.verdict, counts.size, counts.ordered)
+    """Rows with no audited item all agree in a quarter of the draws, and all disagree in another quarter.
+
+    With a coin each they would average out near a half, as if that had been measured.
+    """
+    unaudited = ~counts.audited.any(axis=(0, 2))
+    agreeing = np.where(unaudited, generator.choice([0, 0.5, 0.5, 1], (draws, 1)), 0.5)
+    labels = resampling.phantom_labels(generator, draws, counts.verdict, counts.size, counts.ordered, agreeing)
     return np.eye(counts.size + 1)[labels]
 
 

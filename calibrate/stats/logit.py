@@ -29,25 +29,29 @@ class Logit:
         odds = np.exp(odds - odds.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def fit(self, x: Columns, labels: Ints) -> tuple[Floats, Floats]:
-        """The likeliest weights, by Newton's method, and the posterior's precision matrix there."""
+    def fit(self, x: Columns, labels: Ints, counts: Floats | None = None) -> tuple[Floats, Floats]:
+        """The likeliest weights, by Newton's method, and the posterior's precision matrix there.
+
+        `counts` says how many labels each row is worth.
+        """
+        worth = np.ones(len(labels)) if counts is None else counts
         x, rows = x.astype(float), np.arange(len(labels))
 
         def at(weights: Floats) -> tuple[Floats, float]:
             chances = self.chances(x, weights)
             penalty = (((weights - self.prior) / self.spread) ** 2).sum() / 2
-            return chances, penalty - np.log(chances[rows, labels] + 1e-300).sum()
+            return chances, penalty - worth @ np.log(chances[rows, labels] + 1e-300)
 
-        weights, seen = self.prior, (x * self.loadings.T[labels]).sum(axis=0)
+        weights, seen = self.prior, worth @ (x * self.loadings.T[labels])
         chances, loss = at(weights)
         for _ in range(_MAX_STEPS):
             expected = x * (chances @ self.loadings.T)
-            slope = seen - expected.sum(axis=0) - (weights - self.prior) / self.spread**2
-            precision = np.diag(self.spread**-2.0) - expected.T @ expected
+            slope = seen - worth @ expected - (weights - self.prior) / self.spread**2
+            precision = np.diag(self.spread**-2.0) - expected.T @ (expected * worth[:, None])
             for value, loading in enumerate(self.loadings.T):
                 moved = np.flatnonzero(loading)
                 part = x[:, moved] * loading[moved]
-                precision[moved[:, None], moved] += part.T @ (part * chances[:, value, None])
+                precision[moved[:, None], moved] += part.T @ (part * (worth * chances[:, value])[:, None])
             step = np.linalg.solve(precision, slope)
             if step @ slope < 1e-4:
                 break

@@ -42,14 +42,17 @@ def other_labels(size: int, ordered: bool) -> Floats:
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
 
 
-def phantom_labels(generator: np.random.Generator, draws: int, verdicts: Ints, size: int, ordered: bool) -> Ints:
-    """One imagined label a draw and verdict, agreeing half the time.
+def phantom_labels(
+    generator: np.random.Generator, draws: int, verdicts: Ints, size: int, ordered: bool, agreeing: Floats | float = 0.5
+) -> Ints:
+    """One imagined label a draw and verdict, which agrees with the verdict half the time.
 
     It keeps an interval from collapsing when the sample happens to hold no error.
     """
-    chances = (other_labels(size, ordered) + np.eye(size)).cumsum(axis=1)[verdicts]
-    thresholds = generator.random((draws, len(verdicts), 1)) * chances[:, -1:]
-    return (thresholds >= chances).sum(axis=-1)
+    chances = other_labels(size, ordered).cumsum(axis=1)[verdicts]
+    coins, thresholds = generator.random((2, draws, len(verdicts)))
+    others = ((thresholds * chances[:, -1])[..., None] >= chances[:, :-1]).sum(axis=-1)
+    return np.where(coins < agreeing, verdicts, others)
 
 
 def phantom_weight(rows: int) -> float:

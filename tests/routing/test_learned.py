@@ -68,6 +68,22 @@ def test_a_judge_that_is_always_right_is_not_corrected(db):
     assert not predictions(project)
 
 
+def test_imported_labels_on_the_judges_mistakes_do_not_teach_that_it_is_always_wrong(db):
+    rows = [*data.singles(300), *(data.verdict(n, "pass" if n % 2 else "fail") for n in range(300))]
+    project = data.load([*rows, *(data.label(n, "fail" if n % 2 else "pass") for n in range(80))])
+    assert not predictions(project)
+    made.work(project, 20, {f"item-{n}": "pass" if n % 2 else "fail" for n in range(300)}, every=20)
+    assert not predictions(project)
+
+
+def test_a_fully_labelled_batch_teaches_corrections_for_the_next(db):
+    rows, truth = made.rows(300)
+    project = data.load([*rows[:600], *made.labels(dict(list(truth.items())[:200]))], batch="first")
+    data.load(rows[600:], batch="second")
+    assert Fit.objects.get().changed > 5
+    assert np.mean([truth[key] == value for key, value in predictions(project).items()]) > 0.7
+
+
 def test_what_was_learned_goes_with_the_labels_that_taught_it(db):
     project, truth = project_with(200)
     made.work(project, 60, truth, every=20)
@@ -121,7 +137,7 @@ def test_it_learns_a_judges_steady_mistake_on_every_kind_of_scale(db, values):
     said = [values[-1] if n % 2 else values[0] for n in range(200)]
     rows = [*data.singles(200), *(data.verdict(n, value) for n, value in enumerate(said))]
     rows += [data.verdict(n, value, judge="other") for n, value in enumerate(values)]
-    project = data.load([*rows, *(data.label(n, values[0]) for n in range(100))])
+    project = data.load([*rows, *(data.label(n, values[0]) for n in range(100))], labels_random=True)
     found = predictions(project)
     assert found
     if len(values) < 10:
