@@ -22,7 +22,7 @@ def role_in(project: Project, user: User) -> str | None:
 
 
 def projects_of(user: User) -> QuerySet[Project]:
-    projects = Project.objects.filter(deleting=False).order_by("-pk")
+    projects = Project.objects.filter(deleting=False).order_by("archived", "-pk")
     return projects if user.is_admin else projects.filter(memberships__user=user)
 
 

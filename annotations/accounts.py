@@ -7,12 +7,15 @@ from datetime import timedelta
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
+from annotations import activity
 from annotations.errors import InputError, quoted
 from annotations.models import ApiToken, Invitation, Membership, Project, Role, User
 
 INVITATION_LIFE = timedelta(days=7)
+RESET_LIFE = timedelta(days=1)
 
 
 def _digest(secret: str) -> str:
@@ -32,7 +35,9 @@ def user_for(email: str) -> User:
 
 def join(project: Project, user: User, role: str) -> None:
     """Gives the user at least this role."""
-    membership, _ = Membership.objects.get_or_create(project=project, user=user, defaults={"role": role})
+    membership, joined = Membership.objects.get_or_create(project=project, user=user, defaults={"role": role})
+    if joined:  # Whoever made a password link for them was not entitled to this project.
+        Invitation.objects.filter(user=user).delete()
     if role == Role.LEAD and membership.role != role:
         Membership.objects.filter(pk=membership.pk).update(role=role)
 
@@ -50,20 +55,43 @@ def invite_administrator() -> str | None:
     return None if User.objects.filter(is_admin=True).exists() else invite(None, Role.LEAD)
 
 
-def find_invitation(secret: str) -> Invitation | None:
-    return Invitation.objects.filter(digest=_digest(secret), expires__gt=timezone.now()).first()
+@transaction.atomic
+def reset_link(user: User) -> str:
+    """The secret of a link that sets the user's password. It replaces any earlier one."""
+    Invitation.objects.filter(user=user).delete()
+    secret = secrets.token_urlsafe(24)
+    Invitation.objects.create(user=user, digest=_digest(secret), expires=timezone.now() + RESET_LIFE)
+    return secret
+
+
+def find_invitation(secret: str, *, joining: bool) -> Invitation | None:
+    """A live link: one for joining, or else one for a new password."""
+    return Invitation.objects.filter(digest=_digest(secret), expires__gt=timezone.now(), user__isnull=joining).first()
+
+
+def _spend(invitation: Invitation) -> None:
+    if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+        raise InputError("Someone has just used this link. Ask for a new one.")
+
+
+@transaction.atomic
+def reset_password(invitation: Invitation, password: str) -> User:
+    _spend(invitation)
+    assert invitation.user
+    invitation.user.set_password(password)
+    invitation.user.save(update_fields=["password"])
+    return invitation.user
 
 
 @transaction.atomic
 def accept(invitation: Invitation, user: User) -> None:
-    spent, _ = Invitation.objects.filter(pk=invitation.pk).delete()
-    if not spent:
-        raise InputError("Someone has just used this link. Ask for a new one.")
+    _spend(invitation)
+    activity.record(invitation.project, user, f"Joined with the {invitation.role} role.")
     if invitation.project:
         join(invitation.project, user, invitation.role)
     else:
         User.objects.filter(pk=user.pk).update(is_admin=True)
-        Invitation.objects.filter(project=None).delete()
+        Invitation.objects.filter(Q(user=None) | Q(user=user), project=None).delete()
 
 
 @transaction.atomic
@@ -78,8 +106,9 @@ def sign_up(invitation: Invitation, email: str, password: str) -> User:
     return user
 
 
-def issue_token(project: Project, user: User, role: str) -> str:
+def issue_token(project: Project, user: User, role: str, actor: User | None = None) -> str:
     secret = "cal_" + secrets.token_urlsafe(32)
+    activity.record(project, actor, f"Made the token …{secret[-4:]} for {user.email}, with the {role} role.")
     ApiToken.objects.create(project=project, user=user, role=role, digest=_digest(secret), ending=secret[-4:])
     return secret
 

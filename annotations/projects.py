@@ -7,7 +7,7 @@ from itertools import count
 from django.utils.text import slugify
 
 from annotations.errors import InputError, quoted
-from annotations.models import Batch, Project
+from annotations.models import Batch, Criterion, Project
 
 DEFAULT_BATCH = "default"
 SLUG = r"\w[\w.-]{0,79}"
@@ -43,3 +43,13 @@ def find_batch(project: Project, name: str | None) -> Batch | None:
     if name not in batches:
         raise InputError(f"There is no batch {quoted(name)}. This project has: {', '.join(batches) or 'none yet'}.")
     return batches[name]
+
+
+def find_criterion(project: Project, name: str | None) -> Criterion:
+    """The named criterion, or the first."""
+    criteria = {criterion.name: criterion for criterion in Criterion.objects.filter(project=project)}
+    if not criteria:
+        raise InputError("This project has no criteria yet. Import items first.")
+    if name and name not in criteria:
+        raise InputError(f"There is no criterion {quoted(name)}. This project has: {', '.join(criteria)}.")
+    return criteria[name or next(iter(criteria))]

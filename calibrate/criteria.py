@@ -1,10 +1,13 @@
 """Changing a project's criteria without reinterpreting the labels and verdicts already given."""
 
-from annotations import db, labelling
+from typing import NamedTuple
+
+from annotations import labelling
 from annotations.errors import InputError, quoted
-from annotations.models import Criterion, Intake, Label, Project
+from annotations.models import Criterion, Intake, Label, Project, User
 from annotations.scales import PAIR, Scale
 from calibrate.files.records import DEFAULT_CRITERION
+from calibrate.rubrics import new_version
 from judges.models import Verdict
 
 
@@ -36,12 +39,18 @@ def check_rescale(criterion: Criterion, scale: Scale) -> None:
         raise InputError(f"{stays}, because it is in use. Add a new criterion for another kind of scale.")
 
 
-def save(
-    project: Project, criterion: Criterion, name: str, scale: Scale, question: str, levels: dict[str, str]
-) -> None:
+class Declaration(NamedTuple):
+    name: str
+    scale: Scale
+    question: str = ""
+    levels: dict[str, str] = {}
+
+
+def save(project: Project, criterion: Criterion, declared: Declaration, actor: User, *, afresh: bool = False) -> None:
     """Declares a new criterion, or changes one. Items labelled without a new one return to the queue."""
-    added = criterion.pk is None
-    with db.locked(project.pk) as current:
+    added, name, scale = criterion.pk is None, declared.name, declared.scale
+    what = f"{'Added' if added else 'Edited'} the criterion {quoted(name)}."
+    with new_version(project, actor, what, afresh=afresh) as current:
         _check_no_import(current)
         others = Criterion.stored.filter(project=project).exclude(pk=criterion.pk)
         if name.casefold() in (other.name.casefold() for other in others):
@@ -50,24 +59,25 @@ def save(
             raise InputError("A project holds either pairs or single responses. Choose a kind that suits this one's.")
         if not added:
             check_rescale(criterion, scale)
-        criterion.project, criterion.name, criterion.question, criterion.declared = project, name, question, True
-        criterion.kind, criterion.values = scale.kind, list(scale.values)
-        criterion.levels = {value: levels[value] for value in scale.values if levels.get(value)}
+            if name != criterion.name and is_used(criterion):
+                raise InputError("Files and judges know this criterion by its name, so it stays. Edit the question.")
+        criterion.project, criterion.name, criterion.question = project, name, declared.question
+        criterion.kind, criterion.values, criterion.declared = scale.kind, list(scale.values), True
+        criterion.levels = {value: declared.levels[value] for value in scale.values if declared.levels.get(value)}
         criterion.save()
-        Project.objects.filter(pk=project.pk).update(pairs=scale == PAIR, revision=current.revision + 1)
+        Project.objects.filter(pk=project.pk).update(pairs=scale == PAIR)
     if added:
         labelling.reopen(project)
 
 
-def delete(criterion: Criterion) -> None:
-    with db.locked(criterion.project_id) as project:
+def delete(criterion: Criterion, actor: User) -> None:
+    with new_version(criterion.project, actor, f"Removed the criterion {quoted(criterion.name)}.") as project:
         _check_no_import(project)
         if is_used(criterion):
             raise InputError(f"{quoted(criterion.name)} has labels or verdicts, so it cannot be removed.")
         criterion.delete()
         if not project.criteria.exists() and not project.batches.exists():
             Project.objects.filter(pk=project.pk).update(pairs=None)
-        db.touch(project.pk)
     labelling.reopen(project)
 
 

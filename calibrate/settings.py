@@ -99,6 +99,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
     "django_htmx",
     "template_partials",
     "django_tasks",
@@ -138,6 +139,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "annotations.context.provider",
             ],
             "builtins": [
                 "django.templatetags.static",
@@ -168,6 +170,23 @@ ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+
+OIDC_URL = os.environ.get("CALIBRATE_OIDC_URL", "")
+OIDC_NAME = os.environ.get("CALIBRATE_OIDC_NAME", "single sign-on")
+SOCIALACCOUNT_ADAPTER = "annotations.sign_in.ProviderAdapter"
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = SOCIALACCOUNT_EMAIL_AUTHENTICATION_AUTO_CONNECT = True
+# A form could not lead to the provider: the content security policy keeps forms on this site.
+SOCIALACCOUNT_LOGIN_ON_GET = True
+if OIDC_URL:
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
+    _client = {
+        "provider_id": "sso",
+        "name": OIDC_NAME,
+        "client_id": os.environ.get("CALIBRATE_OIDC_CLIENT_ID", ""),
+        "secret": os.environ.get("CALIBRATE_OIDC_CLIENT_SECRET", ""),
+        "settings": {"server_url": OIDC_URL, "oauth_pkce_enabled": True},
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_client]}}
 
 USE_I18N = False
 TIME_ZONE = "UTC"

@@ -5,7 +5,7 @@ from django.urls import include, path
 
 import annotations.urls
 from calibrate import api
-from calibrate.web import audits, gold, imports, items, judges, overview, results, settings, team
+from calibrate.web import audits, disputes, gold, imports, items, judges, members, overview, results, settings, team
 
 
 @login_not_required
@@ -15,12 +15,13 @@ def health(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok", content_type="text/plain")
 
 
-tabs = [overview, items, judges, audits, results, team, gold, imports, settings]
+tabs = [overview, items, judges, audits, results, team, disputes, members, gold, imports, settings]
 
 urlpatterns = [
     *annotations.urls.urlpatterns,
     path("api/v1/", api.urls()),
     path("healthz", health),
+    path("activity", team.server_activity, name="server_activity"),
     path("new", settings.new_project, name="new_project"),
     *(path("p/<project:slug>/", include(tab)) for tab in tabs),
 ]

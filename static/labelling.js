@@ -10,7 +10,7 @@ const ARROWS = { arrowleft: "first", arrowright: "second" };
 
 const byId = (id) => document.getElementById(id);
 const tool = (action) => document.querySelector(`[data-action="${action}"]`);
-const [stage, note, trouble] = ["stage", "note", "trouble"].map(byId);
+const [stage, note, trouble, practice] = ["stage", "note", "trouble", "practice"].map(byId);
 const criteria = [...document.querySelectorAll(".criterion")];
 const first = JSON.parse(byId("hand").textContent);
 const stopwatch = new Stopwatch();
@@ -46,7 +46,7 @@ function receive(reply) {
   hand.push(...reply.tasks.filter((task) => !known.has(task.id)));
   idle = reply.idle;
   // The criteria or guidelines have changed. Wait for a moment when a reload loses nothing.
-  outdated ||= reply.rubric !== first.rubric;
+  outdated ||= reply.drawn !== first.drawn;
   if (outdated && !outbox.unsaved && !answers.size && !note.value) location.reload();
   draw();
 }
@@ -66,10 +66,12 @@ function draw() {
     delete stage.dataset.task;
   }
   stage.scrollTop = 0;
-  for (const control of [...criteria, tool("skip"), tool("note"), tool("raw")]) control.disabled = !task;
+  for (const control of [...criteria, tool("skip"), tool("note"), tool("flag"), tool("raw")]) control.disabled = !task;
   tool("differences").disabled = !stage.querySelector(".marked");
   note.value = task?.note ?? "";
   note.hidden = !note.value;
+  tool("flag").ariaPressed = Boolean(task?.flagged);
+  coach(task?.practice && "Practice: this answer does not count. You will see the settled one.", false);
   answers = new Map();
   for (const input of document.querySelectorAll(".choices input")) input.value = "";
   stopwatch.lap();
@@ -93,14 +95,35 @@ function answer(criterion, value) {
   answers.set(criterion.dataset.name, value);
   const open = criteria.findIndex(({ dataset }) => !answers.has(dataset.name));
   if (open >= 0) focusCriterion(open);
-  else finish({ action: "label", values: Object.fromEntries(answers), seconds: Math.min(stopwatch.lap(), MAX_SECONDS) });
+  else if (hand[0].practice) giveFeedback(hand[0].practice);
+  else actions.proceed();
+}
+
+function coach(text, answered) {
+  practice.hidden = !text;
+  practice.firstChild.textContent = text || "";
+  tool("proceed").hidden = tool("proceed").disabled = !answered;
+}
+
+function giveFeedback(key) {
+  focusCriterion(current);
+  const missed = criteria.filter(({ dataset }) => dataset.name in key && key[dataset.name] !== answers.get(dataset.name));
+  const lines = missed.map((criterion) => {
+    const value = key[criterion.dataset.name];
+    const button = [...criterion.querySelectorAll("button")].find(({ dataset }) => dataset.value === value);
+    const about = criteria.length > 1 ? ` for ${criterion.dataset.name}` : "";
+    return `The settled answer${about} is ${button?.firstChild.lastChild.textContent.trim() ?? value}.`;
+  });
+  coach(lines.length ? `Not quite. ${lines.join(" ")}` : "Right: that is the settled answer.", true);
+  for (const criterion of criteria) criterion.disabled = true;
+  stage.focus({ preventScroll: true });
 }
 
 function finish(action) {
   const task = Object.assign(hand.shift(), { note: note.value, labelled: action.action === "label" });
   finished.push(task);
   finished.splice(0, finished.length - UNDO_DEPTH);
-  outbox.add({ ...action, task: task.id, note: task.note });
+  outbox.add({ ...action, task: task.id, note: task.note, flagged: task.flagged, rubric: first.rubric });
   count(task, 1, task.labelled ? "Labelled" : "Skipped");
 }
 
@@ -119,6 +142,9 @@ async function markDifferences() {
 }
 
 const actions = {
+  proceed: () =>
+    finish({ action: "label", values: Object.fromEntries(answers), seconds: Math.min(stopwatch.lap(), MAX_SECONDS) }),
+  flag: (button) => (button.ariaPressed = hand[0].flagged = !hand[0].flagged),
   skip: () => finish({ action: "skip" }),
   undo() {
     const task = finished.pop();
@@ -174,8 +200,8 @@ document.addEventListener("keydown", (event) => {
     const button =
       choices.find(({ dataset }) => dataset.choiceKey === typed || (side && dataset.value === side)) ??
       [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key.split(" ").includes(key));
-    if (!button) return;
-    if (!event.repeat && !button.matches(":disabled")) button.click();
+    if (!button || button.matches(":disabled")) return;
+    if (!event.repeat) button.click();
   }
   event.preventDefault();
 });

@@ -12,6 +12,8 @@ document.addEventListener("click", async ({ target }) => {
   target.textContent = navigator.clipboard ? "Copied" : "Press Ctrl+C";
 });
 
-document.addEventListener("submit", ({ target, submitter }) => {
+document.addEventListener("submit", (event) => {
+  const { target, submitter } = event;
+  if (submitter?.dataset.confirm && !confirm(submitter.dataset.confirm)) return event.preventDefault();
   if (target.dataset.busy) submitter.textContent = target.dataset.busy;
 });

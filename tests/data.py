@@ -7,9 +7,11 @@ import pytest
 
 from annotations import accounts, labelling, queue
 from annotations.models import Project
+from calibrate import jobs
 from calibrate.files import importer, native
 from calibrate.files.outcome import Options
 from calibrate.files.records import Place
+from calibrate.models.jobs import Job
 from calibrate.reports.project import report
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -104,3 +106,10 @@ def figures(project, judge="judge", criterion="overall", **options):
     project.refresh_from_db()
     found = report(project, **options).figures
     return {f.name: f for f in found if f.judge in (judge, None) and f.criterion in (criterion, None)}
+
+
+def run_jobs():
+    """Does what a worker would, here and now."""
+    while waiting := list(Job.objects.filter(state=Job.State.WAITING).values_list("pk", flat=True)):
+        for pk in waiting:
+            jobs.perform.call(pk)

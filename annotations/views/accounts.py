@@ -1,6 +1,7 @@
 """A user's projects, and accepting an invitation."""
 
 from django import forms
+from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.password_validation import validate_password
@@ -13,6 +14,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 from annotations import access, accounts
 from annotations.errors import InputError
 from annotations.models import Role
+from annotations.sign_in import INVITATION
 
 
 @require_GET
@@ -23,8 +25,7 @@ def home(request: HttpRequest) -> HttpResponse:
     return render(request, "home.html", {"projects": rows, "may_create": access.may_create_projects(user)})
 
 
-class SignUpForm(forms.Form):
-    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "username", "autofocus": True}))
+class PasswordForm(forms.Form):
     password = forms.CharField(
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
         validators=[validate_password],
@@ -34,14 +35,25 @@ class SignUpForm(forms.Form):
     )
 
 
+class SignUpForm(PasswordForm):
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "username", "autofocus": True}))
+    field_order = ["email", "password"]
+
+
+def _spent_link(request: HttpRequest) -> HttpResponse:
+    advice = "It has been used or withdrawn, or it has expired. Sign in, or ask for a new link."
+    return render(request, "problem.html", {"title": "This link no longer works", "advice": advice}, status=404)
+
+
 @login_not_required
 @never_cache
 @require_http_methods(["GET", "POST"])
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    invitation = accounts.find_invitation(secret)
+    invitation = accounts.find_invitation(secret, joining=True)
     if invitation is None:
-        advice = "It has been used, withdrawn or left for over 7 days. Sign in, or ask for a new link."
-        return render(request, "problem.html", {"title": "This link no longer works", "advice": advice}, status=404)
+        return _spent_link(request)
+    if settings.OIDC_URL:
+        request.session[INVITATION] = secret
     form = SignUpForm(request.POST if request.method == "POST" else None)
     try:
         if form.is_bound and request.user.is_authenticated:
@@ -55,3 +67,20 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             labels = invitation.role == Role.ANNOTATOR
             return redirect("label", invitation.project.slug) if invitation.project and labels else redirect("home")
     return render(request, "account/join.html", {"form": form, "invitation": invitation})
+
+
+@login_not_required
+@never_cache
+@require_http_methods(["GET", "POST"])
+def reset_password(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = accounts.find_invitation(secret, joining=False)
+    if invitation is None:
+        return _spent_link(request)
+    form = PasswordForm(request.POST if request.method == "POST" else None)
+    if not form.is_valid():
+        return render(request, "account/reset.html", {"form": form, "invitation": invitation})
+    try:
+        login(request, accounts.reset_password(invitation, form.cleaned_data["password"]))
+    except InputError:
+        return _spent_link(request)
+    return redirect("home")

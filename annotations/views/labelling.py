@@ -11,7 +11,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_GET, require_POST
 
-from annotations import access, labelling, queue, rich_text
+from annotations import access, human_labels, labelling, queue, rich_text
 from annotations.choices import choices
 from annotations.errors import InputError
 from annotations.models import Annotator, Criterion, Project, Role, Task
@@ -38,7 +38,7 @@ class Step(msgspec.Struct):
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     project, user = access.member_project(request, slug), access.user_of(request)
     annotator = queue.annotator_for(project, user)
-    hand = queue.deal(annotator, HAND)
+    hand = queue.deal(annotator, HAND, practice=True)
     context = {
         "project": project,
         "leads": access.role_in(project, user) == Role.LEAD,
@@ -59,7 +59,7 @@ def step(request: HttpRequest, slug: str) -> HttpResponse:
         annotator = _apply(request, project, sent)
     except (InputError, ValueError, msgspec.DecodeError) as error:
         return JsonResponse({"error": str(error)}, status=422)
-    return JsonResponse(_described(project, queue.deal(annotator, HAND), sent.loaded))
+    return JsonResponse(_described(project, queue.deal(annotator, HAND, practice=True), sent.loaded))
 
 
 def _apply(request: HttpRequest, project: Project, sent: Step) -> Annotator:
@@ -92,13 +92,30 @@ def _described(project: Project, hand: queue.Hand, loaded: list[str]) -> dict[st
         return render_to_string("labelling/texts.html", context)
 
     return {
-        "tasks": [{"id": task.pk, "html": html(task)} for task in hand.tasks if str(task.pk) not in loaded],
+        "tasks": [
+            {"id": task.pk, "html": html(task)} | _answer_key(task, hand.criteria)
+            for task in hand.tasks
+            if str(task.pk) not in loaded
+        ],
         "idle": hand.idle,
-        "rubric": _fingerprint(project, hand.criteria),
+        "rubric": project.rubric,
+        "drawn": _fingerprint(project, hand.criteria),
     }
+
+
+def _answer_key(task: Task, criteria: list[Criterion]) -> dict[str, dict[str, str]]:
+    """The settled answers, for a practice item only."""
+    if task.purpose != Task.Purpose.PRACTICE:
+        return {}
+    key = {}
+    for criterion in criteria:
+        said = human_labels.by_item(criterion, human_labels.current_labels(criterion).filter(item=task.item_id))
+        if task.item_id in said and (value := said[task.item_id].value):
+            key[criterion.name] = labelling.shown_value(criterion, value, task.swapped)
+    return {"practice": key}
 
 
 def _fingerprint(project: Project, criteria: list[Criterion]) -> str:
     """Changes with anything that the page drew once, so that it knows to reload."""
-    drawn = [project.guidelines, [(c.name, c.values, c.question, c.levels) for c in criteria]]
+    drawn = [project.rubric, [(c.name, c.values, c.question, c.levels) for c in criteria]]
     return hashlib.sha256(msgspec.json.encode(drawn)).hexdigest()[:12]

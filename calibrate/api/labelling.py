@@ -9,7 +9,7 @@ from annotations import access, labelling, queue
 from annotations.texts import Text, plain, turn_text, turns
 from calibrate.api import auth
 
-router = Router(tags=["Labelling"])
+router = Router(tags=["Labelling"], auth=auth.Bearer(leads_only=False))
 
 
 class Message(Schema):
@@ -56,7 +56,7 @@ def _prompt(prompt: Text) -> str | list[dict[str, str]]:
 @router.post("/projects/{project}/next", response=Next)
 def next_task(request: HttpRequest, project: str) -> dict[str, Any]:
     """The caller's open task, or a new one. With none to give, the reason why."""
-    found = auth.member_project(request, project)
+    found = auth.token_of(request).project
     hand = queue.deal(queue.annotator_for(found, auth.token_of(request).user))
     if not hand.tasks:
         return {"task": None, "reason": hand.idle}

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 from pydantic import ConfigDict
 
+from annotations import projects
 from calibrate import configuration
 from calibrate.api import auth
 from calibrate.reports import snapshots
@@ -35,11 +36,13 @@ class Settings(Schema):
     model_config = ConfigDict(extra="forbid")
 
     judge: list[str] | str = []
-    strategy: str = "entropy"
+    strategy: str = "learned"
     audit_share: float | None = None
     budget: str | int | float | None = None
     labels_per_item: int = 1
     overlap: float = 0.1
+    check_share: float = 0
+    practice: int = 0
     price_per_label: float | None = None
     hourly_rate: float | None = None
 
@@ -51,6 +54,16 @@ def figures(request: HttpRequest, project: str, judge: Query[list[str]] = [], ba
 
     found = auth.led_project(request, project)
     return msgspec.to_builtins(snapshots.get(report, found, wait=True, batch=batch, judges=judge).report)
+
+
+@router.get("/projects/{project}/team")
+def annotators(request: HttpRequest, project: str, criterion: str = "") -> Any:
+    """As `calibrate team --json`."""
+    from calibrate.reports.team import team
+
+    found = auth.led_project(request, project)
+    chosen = projects.find_criterion(found, criterion)
+    return msgspec.to_builtins(snapshots.get(team, found, wait=True, criterion=chosen.pk).report)
 
 
 @router.get("/projects/{project}/settings", response=Settings)
@@ -67,6 +80,8 @@ def configure(request: HttpRequest, project: str, changes: Settings) -> dict[str
     found = auth.led_project(request, project)
     given = changes.model_dump(exclude_unset=True, exclude={"judge"})
     judges = [changes.judge] if isinstance(changes.judge, str) else changes.judge
-    configuration.configure(found, {key: str(value) for key, value in given.items()}, judges)
+    configuration.configure(
+        found, {key: str(value) for key, value in given.items()}, judges, actor=auth.token_of(request).user
+    )
     refresh.route(found)
     return configuration.current(found)

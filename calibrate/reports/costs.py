@@ -11,7 +11,7 @@ from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.stats.agreement import Floats
-from judges.models import Judge, Verdict
+from judges.models import Answer, Judge, Verdict
 
 NO_PRICE = "Unknown: set a price per label or an hourly rate."
 NO_TIMES = "Unknown: no label has a recorded time. Set a price per label."
@@ -32,7 +32,11 @@ class Effort:
 
 def effort_in(frame: Frame) -> Effort:
     """Labels that were later changed or undone count too: the work was done."""
-    rows = frame.within(Label.objects.all()).values_list("item", "annotator").annotate(Sum("seconds"), Min("pk"))
+    rows = (
+        frame.within(Label.objects.filter(retired=False))
+        .values_list("item", "annotator")
+        .annotate(Sum("seconds"), Min("pk"))
+    )
     table = np.array(list(rows), dtype=float).reshape(-1, 4)
     items, item = np.unique(table[:, 0], return_inverse=True)
     timed = ~np.isnan(table[:, 2])
@@ -55,10 +59,17 @@ def human_cost(frame: Frame, effort: Effort) -> Figure:
 
 def judge_costs(frame: Frame, judges: list[Judge]) -> dict[int, Figure]:
     """By judge id. A cost is unknown, never zero, unless every parsed verdict has one."""
-    verdicts = Verdict.objects.filter(judge__in={voter for judge in judges for voter in judge.voters})
+    voters = {voter for judge in judges for voter in judge.voters}
+    verdicts = Verdict.objects.filter(judge__in=voters)
     verdicts = frame.within(verdicts) if frame.batch else verdicts
     rows = verdicts.values_list("judge").annotate(Sum("cost_usd"), Count("cost_usd"), Count("value"))
     totals = {pk: (dollars or 0, priced, parsed) for pk, dollars, priced, parsed in rows}
+    # A run that stopped can have paid for answers that are not yet verdicts.
+    waiting = Answer.objects.filter(version__in=voters, published=False)
+    waiting = frame.within(waiting) if frame.batch else waiting
+    for pk, dollars in waiting.values_list("version").annotate(Sum("cost_usd")):
+        spent, *counts = totals.get(pk, (0, 0, 0))
+        totals[pk] = (spent + (dollars or 0), counts[0], counts[1])
     figures = {}
     for judge in judges:
         dollars, priced, parsed = np.sum([totals.get(voter, (0, 0, 0)) for voter in judge.voters], axis=0)

@@ -20,6 +20,7 @@ SHOWS = {
     "disputed": "People are split",
     "unlabelled": "Not labelled",
     "no_verdict": "No verdict",
+    "predicted": "Corrected by a prediction",
     "skipped": "Skipped",
     "noted": "With a note",
 }
@@ -64,6 +65,11 @@ def matching(
         "noted": Exists(tasks.exclude(note="")),
     }
     items = items.filter(conditions.get(wanted.show, Q()))
+    if wanted.show == "predicted":
+        from calibrate.routing import corrections  # NumPy stays out of start-up.
+
+        predicted = corrections.applied(criterion, judge)
+        return [pk for pk in items.filter(conditions["unlabelled"]).values_list("pk", flat=True) if pk in predicted]
     if not wanted.label and wanted.show not in _BY_LABEL:
         return items.values_list("pk", flat=True)
 

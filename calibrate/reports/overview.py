@@ -7,7 +7,7 @@ import numpy as np
 
 from annotations import budget, projects, schedule
 from annotations.models import Batch, Project
-from calibrate.reports import agreement, costs
+from calibrate.reports import agreement, costs, ratings
 from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
@@ -56,6 +56,8 @@ class Overview(msgspec.Struct):
     table: list[list[float]]
     bands: list[Band]
     frontier: Frontier | None
+    before_corrections: list[Figure]
+    stand_in: ratings.StandIn | None
 
 
 def overview(project: Project, batch: str | None, criterion: int, judge: str) -> Overview:
@@ -70,6 +72,7 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
     has_signal = bool(len(order) and order.min() < order.max())
     needed = _labels_needed(reading, has_signal) if reading.obstacle else 0
     estimated = reading.obstacle is None
+    blind = ratings.blind_reading(reading)
     return Overview(
         figures={figure.name: figure for figure in figures},
         items=len(frame),
@@ -85,6 +88,8 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
         table=estimator.table(reading.counts).tolist(),
         bands=_bands(reading) if estimated and has_signal else [],
         frontier=_frontier(reading, effort, spent, judge_cost) if estimated else None,
+        before_corrections=[] if blind is reading else ratings.before_corrections(blind),
+        stand_in=ratings.stand_in(blind),
     )
 
 

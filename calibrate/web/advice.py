@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from django.urls import reverse
 
-from annotations import budget
+from annotations import budget, rulings
 from annotations.demand import Demand
 from calibrate.reports.figure import Figure
 from calibrate.web.scope import Scope
@@ -47,6 +47,9 @@ def next_step(scope: Scope, seen: "Overview", left: int | None) -> Advice:
         return reverse(page, args=[scope.project.slug])
 
     needed, settings = seen.labels_needed, to("settings") + "#queue"
+    if (seen.labelled >= seen.items or left == 0) and (waiting := rulings.disputes(scope.project).count()):
+        text = f"Settle {waiting:,} disputed item{'s' * (waiting != 1)}, so that the gold labels are complete."
+        return Advice(text, "Settle disputes", to("disputes"))
     if seen.labelled >= seen.items:
         return Advice("Every item is labelled. The gold labels are ready.", "Download gold labels", to("gold"))
     if not seen.estimated:

@@ -7,8 +7,9 @@ from django import forms
 from annotations.criteria import parse_scale
 from annotations.errors import InputError
 from annotations.models import Criterion, Project
-from annotations.scales import PAIR, PASS_FAIL, Kind, Scale
-from calibrate import configuration
+from annotations.scales import PAIR, PASS_FAIL, Kind
+from calibrate import configuration, rubrics
+from calibrate.criteria import Declaration
 from calibrate.routing.choices import STRATEGIES
 from judges.models import Judge
 
@@ -23,7 +24,35 @@ def _ticks(label: str, help_text: str, names: list[str]) -> forms.MultipleChoice
     return forms.MultipleChoiceField(label=label, help_text=help_text, choices=choices, widget=widget, required=False)
 
 
-class ProjectForm(forms.Form):
+class RubricForm(forms.Form):
+    """Once there are labels, an edit to what annotators are told must say whether its meaning changed."""
+
+    WORDING = ("guidelines", "question", "level_")
+
+    def ask_about_meaning(self, project: Project) -> None:
+        if rubrics.has_labels(project):
+            choices = [
+                ("same", "Only the wording: the labels so far still hold."),
+                ("changed", "The meaning: retire every label so far, keep its figures, and start afresh."),
+            ]
+            self.fields["meaning"] = forms.ChoiceField(
+                label="What does this edit change?", choices=choices, widget=forms.RadioSelect, required=False
+            )
+
+    @property
+    def reworded(self) -> bool:
+        return any(name.startswith(self.WORDING) for name in self.changed_data)
+
+    @property
+    def afresh(self) -> bool:
+        return self.reworded and self.cleaned_data.get("meaning") == "changed"
+
+    def clean(self) -> None:
+        if self.reworded and "meaning" in self.fields and not self.cleaned_data.get("meaning"):
+            self.add_error("meaning", "People have already labelled, so choose one.")
+
+
+class ProjectForm(RubricForm):
     name = forms.CharField(max_length=120)
     guidelines = forms.CharField(
         required=False,
@@ -34,6 +63,7 @@ class ProjectForm(forms.Form):
 
     def __init__(self, project: Project, data: Any) -> None:
         super().__init__(data, initial={key: getattr(project, key) for key in ("name", "guidelines", "shown_fields")})
+        self.ask_about_meaning(project)
         if project.extra_fields:
             self.fields["shown_fields"] = _ticks(
                 "Other fields that annotators see",
@@ -56,12 +86,14 @@ class QueueForm(forms.Form):
     )
     labels_per_item = _text("Labels for each item", "From different people.")
     overlap = _text("Share that gets a second label", "Shows how well people agree, once two of them are labelling.")
+    check_share = _text("Share of hidden checks", "Settled items, served again unmarked, to measure each person.")
+    practice = _text("Practice items for newcomers", "Settled items, with the answer shown afterwards.")
 
     def __init__(self, project: Project, data: Any) -> None:
         initial = configuration.current(project)
         for key, value in initial.items():
             if isinstance(value, float):
-                initial[key] = f"{100 * value:g}%" if key in ("audit_share", "overlap") else f"{value:g}"
+                initial[key] = f"{100 * value:g}%" if key in ("audit_share", "overlap", "check_share") else f"{value:g}"
         super().__init__(data, initial=initial)
         names = [judge.name for judge in Judge.objects.filter(project=project) if not judge.members]
         if len(names) > 1:
@@ -76,7 +108,7 @@ class QueueForm(forms.Form):
         return changed, changed.pop("judge", [])
 
 
-class CriterionForm(forms.Form):
+class CriterionForm(RubricForm):
     KINDS = {
         Kind.PAIR: "Which of two responses is better",
         Kind.PASS_FAIL: "Pass or fail",
@@ -106,8 +138,10 @@ class CriterionForm(forms.Form):
             self.fields[f"level_{position}"] = forms.CharField(
                 required=False, max_length=500, label=f"What {value} means", initial=criterion.levels.get(value)
             )
+        if criterion.pk:
+            self.ask_about_meaning(project)
 
-    def declaration(self) -> tuple[str, Scale, str, dict[str, str]]:
+    def declaration(self) -> Declaration:
         data = self.cleaned_data
         if self.criterion.pk and not {"kind", "scale"} & set(self.changed_data):
             scale = self.criterion.scale
@@ -118,4 +152,4 @@ class CriterionForm(forms.Form):
                 "A score needs the two ends of its scale, such as 1-5. Categories need commas between them."
             )
         levels = {value: data[f"level_{position}"] for position, value in enumerate(self.values)}
-        return data["name"], scale, data["question"], levels
+        return Declaration(data["name"], scale, data["question"], levels)

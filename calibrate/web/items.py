@@ -1,6 +1,7 @@
 """The Items tab: where judge and people disagree, and why."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -14,6 +15,7 @@ from annotations import human_labels
 from annotations.models import Criterion, Item, Label
 from annotations.texts import plain, turn_text, turns
 from calibrate.reports import listing
+from calibrate.web.disputes import remarks
 from calibrate.web.scope import Scope
 from judges.models import Summary, Verdict
 
@@ -44,6 +46,12 @@ def table(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "items/table.html", context)
 
 
+def _predicted(scope: Scope, criterion: Criterion, ids: list[int]) -> Mapping[int, str]:
+    from calibrate.routing import corrections  # NumPy stays out of start-up.
+
+    return corrections.applied(criterion, scope.judge, ids)
+
+
 def _rows(scope: Scope, criterion: Criterion, ids: list[int]) -> list[dict[str, Any]]:
     said = human_labels.by_item(criterion, human_labels.current_labels(criterion).filter(item__in=ids))
     summaries = {s.item_id: s for s in Summary.objects.filter(item__in=ids, judge=scope.judge, criterion=criterion)}
@@ -57,6 +65,7 @@ def _rows(scope: Scope, criterion: Criterion, ids: list[int]) -> list[dict[str, 
         key=lambda v: (v.item_id in summaries and v.value != summaries[v.item_id].value, v.pk),
     ):
         reasons.setdefault(verdict.item_id, verdict)
+    predicted = _predicted(scope, criterion, ids)
     rows = []
     for item in Item.objects.filter(pk__in=ids).select_related("content").order_by("pk"):
         prompt = item.content.texts.prompt
@@ -64,7 +73,7 @@ def _rows(scope: Scope, criterion: Criterion, ids: list[int]) -> list[dict[str, 
             prompt = next((turn_text(turn) for turn in turns(prompt) if turn.role == "user"), plain(prompt))
         rows.append(
             {"item": item, "prompt": prompt[:300], "summary": summaries.get(item.pk), "human": said.get(item.pk)}
-            | {"reason": reasons.get(item.pk)}
+            | {"reason": reasons.get(item.pk), "predicted": predicted.get(item.pk)}
         )
     return rows
 
@@ -83,7 +92,7 @@ def detail(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         "fields": texts.fields(list(texts.extra)).items(),
         "captions": [" · ".join(filter(None, pair)) for pair in (("a", item.model_a), ("b", item.model_b))],
         "criteria": _opinions(scope, item),
-        "tasks": item.tasks.exclude(note="", state__in=("open", "done")).select_related("annotator"),
+        "tasks": remarks(item),
     }
     return render(request, "items/detail.html", context)
 
@@ -104,6 +113,7 @@ def _opinions(scope: Scope, item: Item) -> list[dict[str, Any]]:
                 item.pk
             ),
             "labels": labels[criterion.pk],
+            "predicted": _predicted(scope, criterion, [item.pk]).get(item.pk),
             "judges": [
                 (judge, summaries[key], verdicts[key])
                 for judge in judges

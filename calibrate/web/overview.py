@@ -24,7 +24,10 @@ GLOSSARY = {
     "pi": ("Scott's pi", "Like kappa, but a judge loses more by favouring one answer."),
     "alpha": ("Krippendorff's alpha", "Like pi, on the same footing as people's agreement with each other."),
     "annotator_alpha": ("People with each other", "Alpha among your annotators: the yardstick for the judge's."),
-    "hybrid_accuracy": ("Final accuracy", "People's label where there is one, else the judge's verdict."),
+    "hybrid_accuracy": (
+        "Final accuracy",
+        "People's label where there is one, else the judge's verdict or its correction.",
+    ),
     "human_cost": ("Labelling cost", "From the price per label, or from active time and the hourly rate."),
     "judge_cost": ("Judge cost", "The sum of its verdicts' costs."),
     "cost_per_point": ("Cost per point", "Labelling cost for each point of accuracy gained. n counts corrections."),

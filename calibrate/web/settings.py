@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -9,12 +10,13 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from annotations import access, accounts, projects
+from annotations import access, accounts, activity, projects
 from annotations.errors import InputError
-from annotations.models import Criterion, Project, Role
-from calibrate import configuration, criteria
+from annotations.models import Criterion, Label, Project, Role, User
+from calibrate import configuration, criteria, lifecycle, rubrics
+from calibrate.reports.figure import Figure
 from calibrate.web.forms import CriterionForm, ProjectForm, QueueForm
 
 get_or_post = require_http_methods(["GET", "POST"])
@@ -47,16 +49,55 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     about, queue = ProjectForm(project, _posted(request, "about")), QueueForm(project, _posted(request, "queue"))
     try:
         if about.is_valid():
-            Project.objects.filter(pk=project.pk).update(**about.cleaned_data)
+            _describe(project, about, access.user_of(request))
         elif queue.is_valid():
-            configuration.configure(project, *queue.changes())
+            configuration.configure(project, *queue.changes(), actor=access.user_of(request))
     except InputError as error:
         queue.add_error(None, str(error))
     if about.is_valid() or queue.is_valid():
         messages.success(request, "Saved.")
         return redirect("settings", slug)
-    context = {"project": project, "tab": "settings", "about": about, "queue": queue}
+    context = {"project": project, "tab": "settings", "about": about, "queue": queue, "rubrics": project.rubrics.all()}
     return render(request, "settings/page.html", context | {"criteria": Criterion.objects.filter(project=project)})
+
+
+def _describe(project: Project, form: ProjectForm, actor: User) -> None:
+    changes = {key: form.cleaned_data[key] for key in form.changed_data if key != "meaning"}
+    what = f"Changed the project's {' and '.join(changes).replace('_', ' ')}."
+    if form.reworded:
+        with rubrics.new_version(project, actor, what, afresh=form.afresh):
+            Project.objects.filter(pk=project.pk).update(**changes)
+    elif changes:
+        Project.objects.filter(pk=project.pk).update(**changes)
+        activity.record(project, actor, what)
+
+
+@require_GET
+def rubric(request: HttpRequest, slug: str, number: int) -> HttpResponse:
+    project = access.led_project(request, slug)
+    version = get_object_or_404(project.rubrics, number=number)
+    context: dict[str, Any] = {"project": project, "tab": "settings", "rubric": version}
+    context["figures"] = msgspec.convert(version.figures or [], list[Figure])
+    context["labels"] = Label.objects.filter(criterion__project=project, rubric=number).count()
+    return render(request, "settings/rubric.html", context)
+
+
+@require_POST
+def archive(request: HttpRequest, slug: str) -> HttpResponse:
+    lifecycle.archive(access.led_project(request, slug), "archive" in request.POST, access.user_of(request))
+    return redirect("settings", slug)
+
+
+@require_POST
+def delete(request: HttpRequest, slug: str) -> HttpResponse:
+    project = access.led_project(request, slug)
+    try:
+        lifecycle.delete(project, request.POST.get("name", ""), access.user_of(request))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("settings", slug)
+    messages.success(request, f"{project.name} is deleted.")
+    return redirect("home")
 
 
 @get_or_post
@@ -66,7 +107,7 @@ def criterion(request: HttpRequest, slug: str, pk: int | None = None) -> HttpRes
     form = CriterionForm(project, edited, _posted(request))
     try:
         if form.is_valid():
-            criteria.save(project, edited, *form.declaration())
+            criteria.save(project, edited, form.declaration(), access.user_of(request), afresh=form.afresh)
             describe = pk is None and edited.kind != "pair"
             messages.success(request, "Added. Now say what each value means." if describe else "Saved.")
             return redirect("criterion", slug, edited.pk) if describe else redirect("settings", slug)
@@ -78,8 +119,9 @@ def criterion(request: HttpRequest, slug: str, pk: int | None = None) -> HttpRes
 
 @require_POST
 def delete_criterion(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
+    found = get_object_or_404(Criterion.objects, project=access.led_project(request, slug), pk=pk)
     try:
-        criteria.delete(get_object_or_404(Criterion.objects, project=access.led_project(request, slug), pk=pk))
+        criteria.delete(found, access.user_of(request))
     except InputError as error:
         messages.error(request, str(error))
     return redirect("settings", slug)
@@ -87,6 +129,9 @@ def delete_criterion(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
 
 urlpatterns = [
     path("settings", page, name="settings"),
+    path("settings/rubrics/<int:number>", rubric, name="rubric"),
+    path("settings/archive", archive, name="archive"),
+    path("settings/delete", delete, name="delete_project"),
     path("settings/criteria/new", criterion, name="new_criterion"),
     path("settings/criteria/<int:pk>", criterion, name="criterion"),
     path("settings/criteria/<int:pk>/delete", delete_criterion, name="delete_criterion"),

@@ -1,110 +1,62 @@
-"""The Team tab: members, invitations and API tokens."""
+"""Team: the annotators' quality, and the log of who did what."""
 
 from typing import Any
 
-from django import forms
-from django.conf import settings
 from django.contrib import messages
-from django.db.models import Count, Q, Sum
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path, reverse
-from django.utils import timezone
-from django.views.decorators.cache import never_cache
+from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from annotations import access, accounts, budget
-from annotations.errors import InputError
-from annotations.models import Batch, Project, Role
-from calibrate import configuration
-
-
-class RoleForm(forms.Form):
-    role = forms.ChoiceField(choices=Role.choices)
-
-
-class InviteForm(RoleForm):
-    budget = forms.CharField(max_length=40, label="Budget for each batch")
-
-
-def _page(request: HttpRequest, project: Project, **shown_once: Any) -> HttpResponse:
-    current = Q(labels__current=True)
-    annotators = project.annotators.annotate(items=Count("labels__item", distinct=True, filter=current))
-    work = {
-        a.user_id or a.name: a for a in annotators.annotate(minutes=Sum("labels__seconds") / 60).select_related("user")
-    }
-    roles = {
-        membership.user: membership.get_role_display() for membership in project.memberships.select_related("user")
-    }
-    for user in (access.user_of(request), *(annotator.user for annotator in work.values() if annotator.user)):
-        roles.setdefault(user, "Administrator" if user.is_admin else "Former member")
-    people = [(user.email, role, work.get(user.pk)) for user, role in roles.items()]
-    people += [(annotator.name, "Imported name", annotator) for annotator in work.values() if not annotator.user]
-
-    invite = shown_once.pop("invite", None) or InviteForm(initial={"budget": project.budget or budget.SUGGESTED})
-    newest = Batch.objects.filter(project=project).first()
-    size = f" ({round(0.2 * newest.size):,} of the newest batch's {newest.size:,})" if newest else ""
-    invite.fields[
-        "budget"
-    ].help_text = f"We suggest 20% of the items{size}. It can also be a number of labels, money ($200), or none."
-    context = {
-        "project": project,
-        "tab": "team",
-        "people": people,
-        "invite": invite,
-        "invitations": project.invitations.filter(expires__gt=timezone.now()),
-        "tokens": project.tokens.select_related("user"),
-    }
-    return render(request, "team.html", context | shown_once)
+from annotations import access, team
+from annotations.models import Event
+from calibrate.reports import snapshots
+from calibrate.web.scope import Scope
 
 
 @require_GET
 def page(request: HttpRequest, slug: str) -> HttpResponse:
-    return _page(request, access.led_project(request, slug))
+    scope = Scope.of(request, slug)
+    context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "team", "section": "quality"}
+    if scope.criterion and scope.project.annotators.filter(labels__isnull=False).exists():
+        from calibrate.reports.team import team as build  # NumPy stays out of start-up.
+
+        context["team"], context["stale"] = snapshots.get(build, scope.project, criterion=scope.criterion.pk)
+    return render(request, "team/quality.html", context)
 
 
 @require_POST
-@never_cache
-def invite(request: HttpRequest, slug: str) -> HttpResponse:
-    project, form = access.led_project(request, slug), InviteForm(request.POST)
-    try:
-        if form.is_valid():
-            configuration.configure(project, {"budget": form.cleaned_data["budget"]})
-            address = reverse("join", args=[accounts.invite(project, form.cleaned_data["role"])])
-            link = settings.PUBLIC_URL + address if settings.PUBLIC_URL else request.build_absolute_uri(address)
-            local = request.get_host().startswith(("127.", "localhost", "[::1]")) and not settings.PUBLIC_URL
-            return _page(request, project, link=link, local=local)
-    except InputError as error:
-        form.add_error("budget", str(error))
-    return _page(request, project, invite=form)
-
-
-@require_POST
-@never_cache
-def new_token(request: HttpRequest, slug: str) -> HttpResponse:
-    project, form = access.led_project(request, slug), RoleForm(request.POST)
-    role = form.cleaned_data["role"] if form.is_valid() else Role.ANNOTATOR
-    return _page(request, project, secret=accounts.issue_token(project, access.user_of(request), role))
-
-
-@require_POST
-def withdraw(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
-    get_object_or_404(access.led_project(request, slug).invitations, pk=pk).delete()
-    messages.success(request, "The invitation link no longer works.")
+def set_aside(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
+    person = get_object_or_404(access.led_project(request, slug).annotators, pk=pk)
+    aside = request.POST.get("aside") == "yes"
+    team.set_aside(person, aside, access.user_of(request))
+    back = "no longer count. Their items are back in the queue, and labelling them again comes out of the budget"
+    messages.success(request, f"The labels of {person.name} {back if aside else 'count again'}.")
     return redirect("team", slug)
 
 
-@require_POST
-def revoke(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
-    get_object_or_404(access.led_project(request, slug).tokens, pk=pk).delete()
-    messages.success(request, "The token no longer works.")
-    return redirect("team", slug)
+@require_GET
+def activity(request: HttpRequest, slug: str) -> HttpResponse:
+    project = access.led_project(request, slug)
+    events = Paginator(project.events.all(), 50).get_page(request.GET.get("page"))
+    return render(
+        request, "team/activity.html", {"project": project, "tab": "team", "section": "activity", "page": events}
+    )
+
+
+@require_GET
+def server_activity(request: HttpRequest) -> HttpResponse:
+    """What belongs to no project, such as a project's deletion."""
+    if not access.user_of(request).is_admin:
+        raise PermissionDenied
+    events = Paginator(Event.objects.filter(project=None), 50).get_page(request.GET.get("page"))
+    return render(request, "server_activity.html", {"page": events})
 
 
 urlpatterns = [
     path("team", page, name="team"),
-    path("team/invitations", invite, name="invite"),
-    path("team/invitations/<int:pk>/withdraw", withdraw, name="withdraw_invitation"),
-    path("team/tokens", new_token, name="new_token"),
-    path("team/tokens/<int:pk>/revoke", revoke, name="revoke_token"),
+    path("team/annotators/<int:pk>", set_aside, name="set_aside"),
+    path("team/activity", activity, name="activity"),
 ]
