@@ -7,7 +7,7 @@ import msgspec
 from annotations import projects
 from annotations.models import Project
 from annotations.scales import Kind
-from calibrate.audits import confidence, kinship, position, scoring, verbosity
+from calibrate.audits import confidence, kinship, position, scoring, subjects, verbosity
 from calibrate.audits.evidence import Corpus, Evidence
 from calibrate.audits.findings import Finding
 from calibrate.reports.agreement import Reading
@@ -39,9 +39,9 @@ class Card(msgspec.Struct):
         return [finding.title.lower() for finding in self.findings if finding.outcome == "too little data"]
 
 
-def card(project: Project, judge: str, criterion: str, batch: str = "") -> Card:
+def card(project: Project, judge: str, criterion: str = "", batch: str = "") -> Card:
     frame = Frame(project, projects.find_batch(project, batch))
-    reading = Reading(frame, next(c for c in frame.criteria if c.name == criterion), *roster.named(project, [judge]))
+    reading = Reading(frame, subjects.criterion(project, criterion), *roster.named(project, [judge]))
     seen, judged = Evidence(Corpus(frame), reading), int(reading.has_verdict.sum())
     findings = [check(seen) for check in CHECKS[reading.scale.kind]] if judged else []
-    return Card(judge, criterion, judged, int(reading.compared.sum()), len(frame) - judged, findings)
+    return Card(judge, reading.criterion.name, judged, int(reading.compared.sum()), len(frame) - judged, findings)

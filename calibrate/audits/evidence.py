@@ -9,7 +9,7 @@ import numpy as np
 
 from annotations.models import Criterion, Item
 from annotations.models.items import split_of
-from annotations.scales import Kind
+from annotations.scales import Kind, Scale
 from calibrate.audits.families import Families
 from calibrate.audits.findings import Measure, Unit, titled
 from calibrate.reports.agreement import Reading
@@ -36,6 +36,12 @@ class Facts:
     category: Ints
     length_a: Floats
     length_b: Floats
+
+
+def worth(scale: Scale, score: Floats) -> Floats:
+    """What a pooled score says of an item's first response, from 0 to 1."""
+    low, high = (int(scale.values[0]), int(scale.values[-1])) if scale.is_ordered else (0, 1)
+    return (score + 1) / 2 if scale.kind == Kind.PAIR else (score - low) / max(high - low, 1)
 
 
 class Corpus:
@@ -66,11 +72,8 @@ class Corpus:
         return np.isin(facts.model_a, kin), np.isin(facts.model_b, kin)
 
     def worth(self, judge: Judge, criterion: Criterion) -> Floats:
-        """What the judge makes of each item's first response, from 0 to 1, averaged over orders and samples."""
         if (key := (judge.pk, criterion.pk)) not in self._worth:
-            scale, score = criterion.scale, self.frame.verdicts(judge, criterion).score
-            low, high = (int(scale.values[0]), int(scale.values[-1])) if scale.is_ordered else (0, 1)
-            self._worth[key] = (score + 1) / 2 if scale.kind == Kind.PAIR else (score - low) / max(high - low, 1)
+            self._worth[key] = worth(criterion.scale, self.frame.verdicts(judge, criterion).score)
         return self._worth[key]
 
 
@@ -81,18 +84,23 @@ class Evidence:
         self.corpus, self.reading, self.frame = corpus, reading, corpus.frame
         self.scale, self.verdict, self.label = reading.scale, reading.verdicts.verdict, reading.people.label
 
+    def votes(self, first: int, last: int) -> list[pooling.Vote]:
+        """On a range of item ids."""
+        verdicts = Verdict.objects.filter(judge__in=self.reading.judge.voters, criterion=self.reading.criterion)
+        return list(
+            map(pooling.Vote._make, verdicts.filter(item__gte=first, item__lte=last).values_list(*pooling.Vote._fields))
+        )
+
     def repooled(self, *choices: Callable[[pooling.Vote], pooling.Vote | None]) -> list[pooling.Pooled]:
         """The judge's votes pooled again, once for each way of choosing or changing them. One entry an item."""
         ids, size = self.frame.items["id"], len(self.frame)
-        verdicts = Verdict.objects.filter(judge__in=self.reading.judge.voters, criterion=self.reading.criterion)
         results = [
             pooling.Pooled(ids, np.empty((size, 0)), np.full(size, MISSING), *np.full((3, size), np.nan))
             for _ in choices
         ]
         for start in range(0, size if self.reading.verdicts.judged.any() else 0, _ITEMS_AT_ONCE):
             chunk = ids[start : start + _ITEMS_AT_ONCE]
-            rows = verdicts.filter(item__gte=int(chunk[0]), item__lte=int(chunk[-1]))
-            votes = list(map(pooling.Vote._make, rows.values_list(*pooling.Vote._fields)))
+            votes = self.votes(int(chunk[0]), int(chunk[-1]))
             for choice, result in zip(choices, results, strict=True):
                 pooled = pooling.pool(self.scale, filter(None, map(choice, votes)))
                 present = np.isin(pooled.item, chunk)

@@ -10,7 +10,7 @@ from annotations import db
 from annotations.errors import InputError, quoted
 from annotations.models import Batch, Item, Project
 from calibrate.models.audits import Auditing
-from judges.models import Judge
+from judges.models import Judge, Version
 
 MAX_LENGTH = 80
 # The first match wins, so a model comes before the one that it was distilled into or named after.
@@ -53,8 +53,10 @@ class Families:
 
     @cached_property
     def judges(self) -> dict[Judge, str]:
-        """The name that each judge's family goes by. A panel has no family."""
-        return {judge: judge.name for judge in Judge.objects.filter(project=self.project) if not judge.members}
+        """Each judge's model or, where that is unknown, its own name. A panel has no family."""
+        models = {version.pk: version.spec.model for version in Version.objects.filter(judge__project=self.project)}
+        judges = Judge.objects.filter(project=self.project)
+        return {judge: models.get(judge.pk) or judge.name for judge in judges if not judge.members}
 
     def of_judge(self, judge: Judge) -> str | None:
         return self.of(self.judges[judge]) if judge in self.judges else None

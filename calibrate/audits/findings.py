@@ -4,9 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from calibrate.reports.figure import Figure
+from calibrate.reports.figure import Figure, money
 
-Unit = Literal["share", "points", "number", "change"]
+Unit = Literal["share", "points", "number", "change", "money"]
 Outcome = Literal["found", "not found", "too little data"]
 
 MIN_ITEMS = 30
@@ -19,6 +19,8 @@ class Measure(Figure, frozen=True, kw_only=True):
     unit: Unit = "share"
 
     def _spelled(self, number: float) -> str:
+        if self.unit == "money":
+            return money(number)
         if self.unit == "share":
             return f"{round(number, 3) + 0:.1%}".replace("-", "−")
         if self.unit == "points":
@@ -32,6 +34,16 @@ class Measure(Figure, frozen=True, kw_only=True):
     @property
     def has_interval(self) -> bool:
         return self.low is not None and self.high is not None
+
+    def place(self, number: float | None) -> str:
+        """How far along this figure's bar a number lies."""
+        reach = max(0.2, *(abs(end or 0) for end in (self.low, self.high)))
+        low, high = (0.0, 1.0) if self.unit == "share" else (-reach, reach)
+        return f"{100 * min(max(((number or 0) - low) / (high - low), 0), 1):.1f}%"
+
+    @property
+    def bar(self) -> dict[str, str]:
+        return {name: self.place(getattr(self, name)) for name in ("value", "low", "high")}
 
 
 def plain(figure: Figure) -> Figure:
@@ -74,6 +86,10 @@ class Finding(msgspec.Struct, kw_only=True):
     examples: list[int] = []
     examples_title: str = ""
     remedy: str
+
+    @property
+    def neutral_place(self) -> str:
+        return self.headline.place(self.neutral)
 
 
 def outcome(figure: Figure, neutral: float, margin: float, *, either_way: bool = False) -> Outcome:

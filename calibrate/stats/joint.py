@@ -6,11 +6,11 @@ estimator's rows stay as they are (stratum and verdict), and its columns become 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
-from calibrate.stats import resampling
+from calibrate.stats import estimator, resampling
 from calibrate.stats.agreement import Floats, ratio
 from calibrate.stats.estimator import MISSING, Estimate
 from calibrate.stats.resampling import Ints
@@ -75,20 +75,23 @@ class Routed:
     def _columns(self) -> int:
         return int(self._places[-1]) + 2
 
-    @property
-    def _row(self) -> tuple[Ints, Ints]:
-        """Each row's verdict, and each item's row."""
-        keys, row = np.unique(self.sample.stratum * self.size + self.verdict, return_inverse=True)
-        return keys % self.size, row
+    @cached_property
+    def _rows(self) -> tuple[Ints, Ints, Floats]:
+        """Each row's verdict, each item's row, and its weight within its row's audit sample."""
+        stratum, stands_for = estimator.pool_thin_strata(self.sample)
+        keys, row = np.unique(stratum * self.size + self.verdict, return_inverse=True)
+        weights = self.sample.audited * stands_for
+        effective = np.bincount(row, weights) / np.maximum(np.bincount(row, weights**2), 1e-300)
+        return keys % self.size, row, weights * effective[row]
 
     def _cells(self, profile: Ints) -> Ints:
         return profile * self._columns + np.where(self.human == MISSING, self._columns - 1, self.human)
 
     def point(self, profile: Ints, profiles: int, stand_in: Ints | None = None) -> Floats:
         """Each audited item also stands for its share of its row's rest. A row with none borrows the others' rate."""
-        (verdicts, row), used, audited = self._row, self.sample.used, self.sample.audited
-        seen, rest = (np.bincount(row[mask], minlength=len(verdicts)) for mask in (audited, ~used))
-        weights = 1 + audited * (rest / np.maximum(seen, 1))[row]
+        (verdicts, row, within), used, audited = self._rows, self.sample.used, self.sample.audited
+        seen, rest = (np.bincount(row, counted, len(verdicts)) for counted in (within, ~used))
+        weights = 1 + within * (rest / np.maximum(seen, 1e-300))[row]
         table = np.bincount(self._cells(profile)[used], weights[used], profiles * self._columns).astype(float)
         table = table.reshape(profiles, self._columns)
         if (unseen := ~used & (seen[row] == 0)).any():
@@ -105,27 +108,32 @@ class Routed:
 
         Outside the sample a profile may be MISSING. `stand_in`, of shape (2, items), then gives two guesses at it:
         the likeliest, and a rival. A phantom takes each half the time, so that an audit in which the likeliest
-        always held does not rule the rival out.
+        always held does not rule the rival out. Rows with no audited item share their coins, as in `estimator`.
         """
-        (verdicts, row), sample = self._row, self.sample
+        (verdicts, row, within), sample = self._rows, self.sample
         group = np.unique(sample.group, return_inverse=True)[1]
         groups, rows, width = int(group.max()) + 1, len(verdicts), profiles * self._columns
         cell = self._cells(profile)
         labelled = np.bincount((group * width + cell)[sample.used], minlength=groups * width).reshape(groups, width)
         rest = np.bincount((group * rows + row)[~sample.used], minlength=groups * rows).reshape(groups, rows)
         audits = {
-            r: np.bincount((group * width + cell)[sample.audited & (row == r)], minlength=groups * width)
+            r: np.bincount(
+                (group * width + cell)[sample.audited], (within * (row == r))[sample.audited], groups * width
+            )
             for r in np.flatnonzero(rest.any(axis=0))
         }
         by_row, sizes = np.argsort(row, kind="stable"), np.bincount(row)
-        drawn = []
+        unaudited, drawn, done = np.bincount(row, within) == 0, [], 0
         for generator, draws in resampling.rounds(width):
-            each, questions = np.arange(draws), generator.exponential(size=(draws, groups))
+            each, questions = np.arange(draws), resampling.question_weights()[done : done + draws, :groups]
+            done += draws
             items = by_row[sizes.cumsum() - sizes + generator.integers(sizes, size=(draws, rows))]
             shape = profile[items]
             if stand_in is not None:
-                shape = np.where(shape == MISSING, stand_in[generator.integers(2, size=items.shape), items], shape)
-            labels = resampling.phantom_labels(generator, draws, verdicts, self.size, self.ordered)
+                guess = np.where(unaudited, *(generator.integers(2, size=(draws, n)) for n in (1, rows)))
+                shape = np.where(shape == MISSING, stand_in[guess, items], shape)
+            agreeing = np.where(unaudited, generator.choice([0, 0.5, 0.5, 1], (draws, 1)), 0.5)
+            labels = resampling.phantom_labels(generator, draws, verdicts, self.size, self.ordered, agreeing)
             phantom = shape * self._columns + self._places[labels]
             weight = generator.gamma(resampling.phantom_weight(rows), size=(draws, rows)) + 1e-200
             total = questions @ labelled
@@ -139,10 +147,13 @@ class Routed:
         return Tables(point, np.concatenate(drawn).reshape(-1, profiles, self._columns))
 
 
-def mean_draws(values: Floats, groups: Ints, span: tuple[float, float], weights: Floats | None = None) -> Floats:
+def mean_draws(
+    values: Floats, groups: Ints, span: tuple[float, float], weights: Floats | None = None, stream: int = 0
+) -> Floats:
     """The mean of what is known of every item, then its draws for new questions like these. NaN values are left out.
 
     A phantom item at one end or the other of `span` keeps the interval open when every value is the same.
+    Means that will be subtracted need a `stream` each, or their phantoms would cancel.
     """
     kept = ~np.isnan(values)
     weights = np.ones(kept.sum()) if weights is None else weights[kept]
@@ -151,17 +162,16 @@ def mean_draws(values: Floats, groups: Ints, span: tuple[float, float], weights:
     )
     if bottoms.sum() <= 0:
         return np.full(1 + resampling.DRAWS, np.nan)
-    questions, end, phantom = _shared_draws()
+    questions, end, phantom = _shared_draws(stream)
     drawn = (questions @ tops + phantom * np.array(span)[end]) / (questions @ bottoms + phantom)
     return np.r_[tops.sum() / bottoms.sum(), drawn]
 
 
 @cache
-def _shared_draws() -> tuple[Floats, Ints, Floats]:
+def _shared_draws(stream: int) -> tuple[Floats, Ints, Floats]:
     """Every mean uses the same question weights, so means of the same items can be combined draw by draw."""
-    generator, draws = next(resampling.rounds(1))
-    questions = generator.exponential(size=(draws, resampling.MAX_GROUPS))
-    return questions, generator.integers(2, size=draws), generator.exponential(size=draws)
+    generator, draws = next(resampling.rounds(1, stream))
+    return resampling.question_weights(), generator.integers(2, size=draws), generator.exponential(size=draws)
 
 
 def interval(drawn: Floats) -> Estimate:

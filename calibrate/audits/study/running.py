@@ -1,0 +1,164 @@
+"""Carrying a study out in a project, and writing its bundle. Running it again buys only what is missing."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from django.db.models import Sum
+
+from annotations import db
+from annotations.errors import InputError, quoted
+from annotations.models import Project
+from calibrate.audits import families
+from calibrate.audits.bench import Purse
+from calibrate.audits.study.plan import Model, Plan, Question
+from calibrate.audits.study.results import Results, results
+from calibrate.files import importer, sources
+from calibrate.files.outcome import Options
+from calibrate.judging import runs
+from judges import endpoints, versions
+from judges.models import Answer, Endpoint, Run, Version
+from judges.prices import Tariff
+from judges.providers import Request
+
+_USABLE = ("complete", "truncated")
+
+
+class Reply(msgspec.Struct):
+    model: str
+    question: str
+    request: str  # A hash of all that was sent.
+    status: str
+    answer: str
+    reported_model: str
+
+
+class Study:
+    def __init__(
+        self, project: Project, plan: Plan, folder: Path, max_cost: float | None, progress: Callable[[str], None]
+    ) -> None:
+        self.project, self.plan, self.folder, self.progress = project, plan, folder, progress
+        self.purse, self._answers = Purse(max_cost), folder / "answers.jsonl"
+
+    def run(self, questions: list[Question]) -> Results:
+        plan = self.plan
+        if self.project.batches.exists() and not self._answers.exists():
+            raise InputError(f"The project {self.project.slug} already has items. Give the study a new project.")
+        tariffs = [self._tariff(model) for model in plan.models]
+        drafts = [self._draft(model, tariff) for model, tariff in zip(plan.models, tariffs, strict=True)]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._write("questions.jsonl", (question._asdict() for question in questions))
+        self._document("settings.json", msgspec.structs.replace(plan, questions="questions.jsonl"))
+
+        answers = {m.name: self._answer(m, tariff, questions) for m, tariff in zip(plan.models, tariffs, strict=True)}
+        self._import(questions, answers)
+        judges = [versions.save(self.project, draft)[0] for draft in drafts]
+        families.assign(self.project, self._families())
+        for version in judges:
+            self._judge(version)
+
+        unanswered = sum(len(questions) - len(given) for given in answers.values())
+        found = results(self.project, plan, [version.judge for version in judges], unanswered, self.purse.cost)
+        self._write("verdicts.jsonl", self._verdicts(judges))
+        self._document("judges.json", {version.judge.name: version.spec for version in judges})
+        self._document("results.json", found)
+        return found
+
+    def _write(self, name: str, rows: Iterable[Any], mode: str = "wb") -> None:
+        with (self.folder / name).open(mode) as file:
+            file.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
+
+    def _document(self, name: str, content: Any) -> None:
+        (self.folder / name).write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+
+    def _tariff(self, model: Model) -> Tariff:
+        if model.endpoint:
+            if not Endpoint.objects.filter(name=model.endpoint).exists():
+                raise InputError(f"There is no endpoint {quoted(model.endpoint)}. `calibrate endpoint` lists them.")
+            endpoint = endpoints.define(model.endpoint, [self.project])
+        else:
+            address = {key: getattr(model, key) for key in ("provider", "base_url", "api_key_env")}
+            endpoint = endpoints.define(f"study-{_digest(address)[:8]}", [self.project], **address)
+        if self.plan.temperature is not None and endpoint.provider not in ("openai", "azure"):
+            raise InputError(f"{model.name} takes no temperature, and all must answer alike. Leave it out.")
+        return Tariff(endpoint, model.model, model.input_price, model.output_price)
+
+    def _draft(self, model: Model, tariff: Tariff) -> versions.Draft:
+        own = {key: getattr(model, key) for key in ("name", "model", "input_price", "output_price")}
+        usual = {"samples": 1, "temperature": self.plan.temperature}
+        return versions.draft_from(usual | self.plan.judging | own | {"endpoint": str(tariff.endpoint)})
+
+    def _stored(self) -> dict[str, Reply]:
+        """A line that a crash cut short is asked for again."""
+        stored = {}
+        for line in self._answers.read_bytes().split(b"\n") if self._answers.exists() else ():
+            with suppress(msgspec.DecodeError):
+                reply = msgspec.json.decode(line, type=Reply)
+                stored[reply.request] = reply
+        return stored
+
+    def _answer(self, model: Model, tariff: Tariff, questions: list[Question]) -> dict[str, str]:
+        """By question. An answer that reached the token limit stands: every model had the same limit."""
+        plan, stored = self.plan, self._stored()
+        requests = {
+            q.id: Request(model.model, plan.system, q.prompt, plan.max_tokens, plan.temperature) for q in questions
+        }
+        digests = {key: _digest([model.name, key, request]) for key, request in requests.items()}
+        waiting = [key for key in requests if digests[key] not in stored]
+        self._write(self._answers.name, stored.values())
+        assert tariff.endpoint
+        for chunk in db.chunks(waiting, 4 * tariff.endpoint.concurrency):
+            said = zip(chunk, self.purse.complete(tariff, [requests[key] for key in chunk]), strict=True)
+            new = [Reply(model.name, key, digests[key], c.status, c.text, c.model) for key, c in said]
+            answered = {reply.request: reply for reply in new if reply.status != "failed"}
+            self._write(self._answers.name, answered.values(), "ab")
+            stored |= answered
+            self.progress(f"{model.name} has answered {sum(d in stored for d in digests.values()):,} questions")
+        replies = (stored.get(digest) for digest in digests.values())
+        texts = {r.question: r.answer.rpartition("</think>")[2] for r in replies if r and r.status in _USABLE}
+        return {key: text.strip().replace("\0", "") for key, text in texts.items() if text.strip()}
+
+    def _import(self, questions: list[Question], answers: dict[str, dict[str, str]]) -> None:
+        items = [
+            {"id": f"{q.id}:{self.plan.models.index(a) + 1}-{self.plan.models.index(b) + 1}", "group": q.id}
+            | {"prompt": q.prompt, "category": q.category, "model_a": a.name, "model_b": b.name}
+            | {"response_a": answers[a.name][q.id], "response_b": answers[b.name][q.id]}
+            for q in questions
+            for a, b in self.plan.pairings
+            if q.id in answers[a.name] and q.id in answers[b.name]
+        ]
+        if not items:
+            raise InputError("No question was answered by two families. Check the models, and run the study again.")
+        self._write("items.jsonl", items)
+        importer.run(self.project, sources.read(sources.from_paths([self.folder / "items.jsonl"])), Options())
+        self.project.refresh_from_db()
+
+    def _families(self) -> dict[str, str]:
+        known = families.Families(self.project).listed()
+        return {name: m.family for m in self.plan.models for name in (m.name, m.model) if name in known}
+
+    def _judge(self, version: Version) -> None:
+        def tell(run: Run) -> None:
+            self.progress(f"{version.name} has judged {run.progress.get('judged', 0):,} pairs")
+
+        run = runs.perform(runs.create(version, max_cost=self.purse.left), tell)
+        self.purse.spent += run.answers.aggregate(cost=Sum("cost_usd", default=0.0))["cost"] + run.at_risk
+        self.purse.known &= Tariff.of(version).is_known
+        if run.state == Run.State.CAPPED:
+            raise self.purse.empty()
+        if run.state != Run.State.DONE:
+            raise InputError(f"{version.name} did not finish judging. {run.error} Run the study again to carry on.")
+
+    def _verdicts(self, judges: list[Version]) -> Iterable[dict[str, Any]]:
+        """In the form that `calibrate import` reads, with each raw reply as the rationale."""
+        columns = {"item_id": "item__key", "judge": "version__judge__name", "order": "order", "sample": "sample"}
+        columns |= {"verdict": "value", "probabilities": "probabilities", "rationale": "reply", "cost_usd": "cost_usd"}
+        rows = Answer.objects.filter(version__in=judges).exclude(status=Answer.Status.FAILED).order_by("item", "pk")
+        return (dict(zip(columns, row, strict=True)) for row in rows.values_list(*columns.values()).iterator())
+
+
+def _digest(value: object) -> str:
+    return blake2b(msgspec.json.encode(value), digest_size=16).hexdigest()

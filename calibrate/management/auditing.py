@@ -1,0 +1,78 @@
+"""What the audit commands share."""
+
+from argparse import ArgumentParser
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from annotations import projects
+from annotations.errors import InputError
+from annotations.models import Project
+from calibrate.audits.comparison import Comparison
+from calibrate.audits.findings import Finding, Measure
+from calibrate.judging import runs
+from calibrate.management import base
+from calibrate.reports.figure import money
+from calibrate.routing import refresh
+from judges import tallies
+from judges.models import Run
+
+
+class Command(base.Command):
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("project")
+        parser.add_argument("--judge", help="by default the active one")
+        parser.add_argument("--criterion", default="", help="by default the first")
+        parser.add_argument("--json", action="store_true")
+
+    def project(self, slug: str) -> Project:
+        found = projects.find(slug)
+        refresh.catch_up(found)
+        return found
+
+    def json(self, result: Any) -> None:
+        self.stdout.write(msgspec.json.encode(result).decode())
+
+    def measures(self, title: str, measures: Iterable[Measure]) -> None:
+        rows = [(m.title, m.text, m.interval, f"{m.n:,}", m.reason or "") for m in measures]
+        self.table(("Figure", "Value", "95% interval", "n", ""), rows, title)
+
+    def findings(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self.stdout.write(f"{finding.title}: {finding.outcome.upper()}. {finding.summary}")
+            if finding.outcome == "found":
+                self.stdout.write(f"What to do: {finding.remedy}")
+            for section in finding.sections:
+                self.measures(section.title, section.rows)
+
+    def tell(self, run: Run) -> None:
+        self.progress(f"Judged {run.progress.get('judged', 0):,} of {run.progress.get('total', 0):,}")
+
+    def perform(self, run: Run) -> float:
+        """Carries the run out, and gives the most that it can have cost."""
+        run = runs.perform(run, self.tell)
+        if run.state != Run.State.DONE:
+            raise InputError(f"{run.get_state_display()}. {run.error} Give the command again to carry on.")
+        return tallies.spending(run.answers.all()).known_cost + run.at_risk
+
+    def compared(self, result: Comparison | None, json: bool) -> None:
+        assert result
+        if json:
+            self.json(result)
+            return
+        rows = [(row.title, *map(spelled, (row.judge, row.other, row.difference))) for row in result.rows]
+        rows.append((result.costs[0].title, *(cost.text or "unknown" for cost in result.costs), ""))
+        self.table(("", result.judge, result.other, "Paired difference"), rows, f"n = {result.difference.n:,}")
+        self.stdout.write(
+            f"{result.other}: {result.outcome}. Of the labelled items it fixes {result.fixed.count:,}, breaks "
+            f"{result.broken.count:,} and fails to judge {result.lost:,}. {result.difference.reason or ''}".strip()
+        )
+
+
+def spent(dollars: float | None) -> str:
+    return "The cost is unknown." if dollars is None else f"It cost {money(dollars)}."
+
+
+def spelled(measure: Measure) -> str:
+    return f"{measure.text} ({measure.interval})".strip() if measure.has_interval else "no estimate"
