@@ -70,6 +70,19 @@ def completed(template: str, pair: bool) -> str:
     return template
 
 
+def check_complete(spec: Spec) -> None:
+    """Refuses a template that would drop, in silence, something that the lead has given the judge."""
+    used = {double or single for double, single in _SLOT.findall(spec.template)}
+    needs = {
+        "steps": any(rubric.steps for rubric in spec.rubrics),
+        "criterion": len(spec.rubrics) > 1 or any(rubric.levels for rubric in spec.rubrics),
+        "reference": spec.mode == "reference",
+    }
+    for slot, needed in needs.items():
+        if needed and slot not in used:
+            raise InputError(f"The prompt has no place for the {slot}, so the judge would not see it. Add {{{slot}}}.")
+
+
 def describe(rubric: Rubric) -> str:
     lines = [f"Criterion: {rubric.name}. {rubric.question or _QUESTIONS[rubric.kind]}"]
     if rubric.kind == Kind.ORDERED:

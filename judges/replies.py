@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import exp
-from typing import NamedTuple
 
 import msgspec
 
@@ -15,11 +14,12 @@ _MAX_AMBIGUOUS = 0.02
 _KEY = r"(?:verdict|score|rating|grade|winner)"
 _MARKERS = re.compile(
     rf"""\[\[(?P<brackets>[^\[\]\n]{{1,300}})\]\]
-    | "{_KEY}"\s{{0,9}}:\s{{0,9}}(?:"(?!\[\[)(?P<string>(?:[^"\\\n]|\\.){{0,600}})"|(?P<bare>[\w.+-]{{1,20}}))
+    | "{_KEY}"\s{{0,9}}:\s{{0,9}}(?:"(?P<string>(?:[^"\\\n]|\\.){{0,600}})"|(?P<bare>[\w.+-]{{1,20}}))
     | (?:^[ \t*#_]{{0,9}}(?:final\ )?{_KEY} | \b(?:final\ )?verdict)[*_]{{0,2}}:(?![\s*_"`]{{0,9}}\[\[)[\s*_]{{0,9}}
       (?P<line>[^\s](?:(?!\[\[)[^\n]){{0,300}})$""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_WHOLE = re.compile(r"(?P<whole>.{1,300})", re.DOTALL)
 _TRIM = " \t\r\n*_`\"'.[]"
 _SLOT_WORDS = re.compile(r"(?:the )?(?:response[ _]|assistant )?(a|b|first|second)(?: response)?(?: is better)?")
 
@@ -30,30 +30,29 @@ class Token(msgspec.Struct):
     top_logprobs: list["Token"] | None = None
 
 
-class Marker(NamedTuple):
-    text: str
-    start: int
+def _markers(reply: str, graded: str) -> list[re.Match[str]]:
+    """Each place where the reply seems to give a verdict, bar its thinking and what it quotes from the item.
 
-
-def _markers(reply: str, graded: str) -> Iterator[Marker]:
-    """Each place where the reply seems to give a verdict, bar its thinking and what it quotes from the item."""
-    thought = reply.rfind("</think>")
-    start = thought + len("</think>") if thought >= 0 else 0
-    if reply[start:].lstrip().startswith("<think>"):
-        return
-    yield Marker(reply[start:], start)
-    for found in _MARKERS.finditer(reply, start):
-        kind = str(found.lastgroup)
-        if found[0] in graded and _is_quoted(reply, found):
-            continue
-        yield Marker(_unescaped(found[kind]) if kind == "string" else found[kind], found.start(kind))
+    In a reply that is a JSON object only fields count. A score or rating counts only where nothing names a verdict.
+    """
+    start = reply.rfind("</think>") + len("</think>") if "</think>" in reply else 0
+    body = reply[start:].strip()
+    if body.startswith("<think>"):
+        return []
+    found = list(_MARKERS.finditer(reply, start))
+    if re.match(r"(```\w*\s*)?\{", body) and body.rstrip("`\r\n").endswith("}"):
+        found = [marker for marker in found if marker.lastgroup in ("string", "bare")]
+    else:
+        found = [marker for marker in found if not (_is_quoted(reply, marker) and marker[0] in graded)]
+    named = [marker for marker in found if marker.lastgroup == "brackets" or "verdict" in marker[0][:25].lower()]
+    return named or found or list(filter(None, [_WHOLE.fullmatch(reply, start)]))
 
 
 def _is_quoted(reply: str, found: re.Match[str]) -> bool:
     before = reply[max(0, found.start() - 300) : found.start()].rpartition("\n")[2]
     after = reply[found.end() : found.end() + 300].partition("\n")[0]
     if found.lastgroup in ("string", "bare"):
-        return bool(before.strip()) and not reply.lstrip().startswith(("{", "```"))
+        return bool(re.search(r"\w", before.partition("{")[0]))
     opened = before.count('"') % 2 or before.count("`") % 2 or before.count("“") > before.count("”")
     return bool(opened or before.startswith(">") or re.search(r"\w", after))
 
@@ -81,18 +80,16 @@ def _label(text: str, labels: Mapping[str, str]) -> str | None:
 
 
 def _conclusion(reply: str, labels: Mapping[str, str], graded: str) -> tuple[str, int] | None:
-    markers = list(_markers(reply, graded))
-    if not markers or (label := _label(markers[-1].text, labels)) is None:
+    """The label that the reply ends on, and where it starts."""
+    if not (markers := _markers(reply, graded)):
         return None
-    last = markers[-1]
-    if len(markers) > 2:  # A reply that ends by listing the choices has made none.
-        between = reply[markers[-2].start + len(markers[-2].text) : last.start]
-        if (
-            re.fullmatch(r"(?:\W|or|verdict){0,30}", between, re.IGNORECASE)
-            and _label(markers[-2].text, labels) != label
-        ):
+    last, kind = markers[-1], str(markers[-1].lastgroup)
+    label = _label(_unescaped(last[kind]) if kind == "string" else last[kind], labels)
+    if len(markers) > 1 and kind == markers[-2].lastgroup == "brackets":
+        listed = re.fullmatch(r"(?:\W|or|verdict){0,30}", reply[markers[-2].end() : last.start()], re.IGNORECASE)
+        if listed and _label(markers[-2][kind], labels) != label:  # It ends by listing the choices, and makes none.
             return None
-    return label, last.start + len(last.text) - len(last.text.lstrip(_TRIM))
+    return None if label is None else (label, last.end(kind) - len(last[kind].lstrip(_TRIM)))
 
 
 def read(reply: str, labels: Mapping[str, str], graded: str = "") -> str | None:

@@ -26,6 +26,8 @@ class Rubric(msgspec.Struct, frozen=True, kw_only=True):
     values: tuple[str, ...]
     question: str = ""
     levels: dict[str, str] = {}
+    own_wording: bool = False
+    """Whether the judge's file worded it, so that an edit keeps that and not the annotators' wording."""
     steps: str = ""
 
     @property

@@ -80,13 +80,19 @@ def draft_of(version: Version) -> Draft:
         model=spec.model,
         mode=spec.mode,
         prompt=spec.template,
-        criteria=[Wording(name=names[r.criterion], steps=r.steps) for r in spec.rubrics if r.criterion in names],
+        criteria=[_wording(names[rubric.criterion], rubric) for rubric in spec.rubrics if rubric.criterion in names],
         examples=list(spec.examples),
         separator=spec.separator,
         input_price=version.input_price,
         output_price=version.output_price,
         **{setting: getattr(spec, setting) for setting in _TUNING},
     )
+
+
+def _wording(name: str, rubric: Rubric) -> Wording:
+    if rubric.own_wording:
+        return Wording(name=name, question=rubric.question, levels=rubric.levels, steps=rubric.steps)
+    return Wording(name=name, steps=rubric.steps)
 
 
 def _tidy(text: str) -> str:
@@ -105,14 +111,16 @@ def _rubrics(project: Project, draft: Draft) -> tuple[Rubric, ...]:
             raise InputError(f"There is no criterion {quoted(wording.name)}. Give it a scale, or use one of: {names}.")
         if strays := sorted(set(wording.levels) - set(criterion.values)):
             raise InputError(f"The level {quoted(strays[0])} is not on the scale {criterion.scale}.")
-        steps = wording.steps
+        steps, question = wording.steps, _tidy(wording.question or criterion.question)
+        levels = criterion.levels | wording.levels
         rubrics[criterion.pk] = Rubric(
             criterion=criterion.pk,
             name=criterion.name,
             kind=Kind(criterion.kind),
             values=tuple(criterion.values),
-            question=_tidy(wording.question or criterion.question),
-            levels=criterion.levels | wording.levels,
+            question=question,
+            levels=levels,
+            own_wording=(question, levels) != (_tidy(criterion.question), criterion.levels),
             steps=_tidy(steps if isinstance(steps, str) else "\n".join(f"{n}. {s}" for n, s in enumerate(steps, 1))),
         )
     return tuple(rubrics[pk] for pk in sorted(rubrics))
@@ -142,7 +150,7 @@ def pin(project: Project, draft: Draft) -> tuple[Endpoint | None, Spec]:
     endpoint = endpoints.find(project, draft.endpoint)
     if draft.temperature is not None and endpoint.provider not in ("openai", "azure"):
         raise InputError(f"{endpoint.get_provider_display()} takes no temperature. Leave it out.")
-    return endpoint, Spec(
+    spec = Spec(
         mode=mode,
         rubrics=rubrics,
         model=draft.model.strip(),
@@ -156,6 +164,8 @@ def pin(project: Project, draft: Draft) -> tuple[Endpoint | None, Spec]:
         shown_fields=tuple(project.shown_fields),
         **{setting: value for setting, value in asdict(draft).items() if setting in _TUNING},
     )
+    prompts.check_complete(spec)
+    return endpoint, spec
 
 
 def save(project: Project, draft: Draft) -> tuple[Version, bool]:
@@ -235,9 +245,8 @@ def check_runnable(version: Version, max_cost: float | None = None) -> None:
             )
 
 
-def write_steps(project: Project, draft: Draft) -> dict[str, str]:
+def write_steps(endpoint: Endpoint | None, spec: Spec) -> dict[str, str]:
     """Has the judge's own model draft evaluation steps for each criterion, for the lead to edit before pinning."""
-    endpoint, spec = pin(project, draft)
     if endpoint is None:
         raise InputError("A baseline has no model, and needs no steps.")
     asked = [providers.Request(spec.model, *prompts.for_steps(spec, r), spec.max_tokens) for r in spec.rubrics]

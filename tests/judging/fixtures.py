@@ -1,5 +1,7 @@
 """Import `mock` and `llama` into a conftest to use them."""
 
+import json
+
 import pytest
 
 from calibrate.judging import runs
@@ -35,3 +37,16 @@ def define(project, mock, name="judge", provider="openai", endpoint=None, **draf
 def run(version, **options):
     """Runs it to the end in this process."""
     return runs.perform(runs.create(version, **options))
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key} = {_toml(inner)}' for key, inner in value.items())}}}"
+    return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
+
+
+def judge_file(folder, **given):
+    settings = {"name": "judge", "model": "mock-1"} | given
+    path = folder / "judge.toml"
+    path.write_text("".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()))
+    return path
