@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from annotations import db
-from annotations.models import Intake, Item, Label, Project
+from annotations.models import Annotator, Intake, Item, Label, Project
 from judges.models import Verdict
 
 
@@ -22,7 +23,7 @@ def opened(project: Project, progress: Callable[[str], None]) -> Iterator[Intake
         try:
             yield intake
         finally:
-            _discard(intake.pk)
+            discard(intake.pk)
 
 
 def _try_to_open(project: Project) -> Intake | None:
@@ -38,14 +39,17 @@ def sweep(project: Project) -> None:
     """Removes what an import left behind when its process died."""
     dead = project.intakes.filter(state=Intake.State.STAGING, lease_until__lt=timezone.now())
     for pk in dead.values_list("pk", flat=True):
-        _discard(pk)
+        discard(pk)
 
 
-def _discard(intake_id: int) -> None:
+def discard(intake_id: int) -> None:
+    """Removes an intake that is out of sight, a chunk at a time."""
     staging = Intake.objects.filter(pk=intake_id, state=Intake.State.STAGING)
-    if not staging.exists():
+    if (project := staging.values_list("project", flat=True).first()) is None:
         return
     for model in (Label, Verdict, Item):
         while pks := list(model.stored.filter(intake=intake_id).values_list("pk", flat=True)[: db.CHUNK]):
             model.stored.filter(pk__in=pks).delete()
+    imported = Annotator.objects.filter(project=project, user=None)
+    imported.exclude(Exists(Label.stored.filter(annotator=OuterRef("pk")))).delete()
     staging.delete()

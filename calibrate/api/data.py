@@ -1,50 +1,125 @@
-"""Importing."""
+"""Importing, and undoing an import."""
 
+import json
 from collections.abc import Iterable
+from dataclasses import fields
+from datetime import datetime
 from functools import partial
-from typing import Any, BinaryIO, cast
+from typing import IO, Any, cast
 
 from django.http import HttpRequest
-from ninja import File, Form, Router, Schema, UploadedFile
+from django.shortcuts import get_object_or_404
+from ninja import File, Form, Router, Schema, Status, UploadedFile
 
-from annotations.models import Project
 from calibrate.api import auth
-from calibrate.files import native, outcome, sources
+from calibrate.files import history, json_rows, mapping, native, outcome, pairing, preview, sources, uploads
 from calibrate.files.records import Place, Record
+from calibrate.files.tables import Source
 
 router = Router(tags=["Data"])
 
 
-class Options(Schema):
+class _Options(Schema):
     batch: str = ""
     scale: str = ""
     labels_random: bool = False
+    map: list[str] = []
+    pairs: bool = False
 
 
-class Rows(Options):
+class FileOptions(_Options):
+    encoding: str = ""
+    sheet: str = ""
+
+
+class Rows(_Options):
     items: list[dict[str, Any]] = []
     verdicts: list[dict[str, Any]] = []
     labels: list[dict[str, Any]] = []
 
 
-def _run(project: Project, records: Iterable[Record], options: Options) -> outcome.Report:
+class PastImport(Schema):
+    when: datetime
+    report: outcome.Report
+
+
+class ImportJob(Schema):
+    id: int
+    state: str
+    progress: str
+    result: outcome.Report | None
+    error: str
+
+
+def _options(given: _Options) -> outcome.Options:
+    return outcome.Options(**given.model_dump(include={field.name for field in fields(outcome.Options)}))
+
+
+def _sources(files: list[UploadedFile]) -> list[Source]:
+    return [Source(file.name or "", partial(cast, IO[bytes], file.file)) for file in files]
+
+
+def _run(request: HttpRequest, slug: str, records: Iterable[Record], options: _Options) -> outcome.Report:
     from calibrate.files import importer  # NumPy stays out of start-up.
 
-    return importer.run(project, records, outcome.Options(options.batch, options.scale, options.labels_random))
+    return importer.run(auth.led_project(request, slug), records, _options(options), user=auth.token_of(request).user)
 
 
 @router.post("/projects/{project}/import", response=outcome.Report)
 def import_files(
-    request: HttpRequest, project: str, files: File[list[UploadedFile]], options: Form[Options]
+    request: HttpRequest, project: str, files: File[list[UploadedFile]], options: Form[FileOptions]
 ) -> outcome.Report:
     """Files, as for `calibrate import`. All or nothing, and safe to repeat."""
-    opened = (sources.Source(file.name or "", partial(cast, BinaryIO, file.file)) for file in files)
-    return _run(auth.led_project(request, project), sources.read(opened), options)
+    saved = sources.remembered(auth.led_project(request, project).slug)
+    return _run(request, project, sources.read(_sources(files), _options(options), saved), options)
+
+
+@router.post("/projects/{project}/import/preview", response=list[preview.Preview])
+def preview_files(
+    request: HttpRequest, project: str, files: File[list[UploadedFile]], options: Form[FileOptions]
+) -> list[preview.Preview]:
+    """How the files would be read. Nothing is stored."""
+    saved = sources.remembered(auth.led_project(request, project).slug)
+    return preview.of(_sources(files), _options(options), saved)
+
+
+@router.post("/projects/{project}/import/jobs", response={202: ImportJob})
+def import_in_background(
+    request: HttpRequest, project: str, files: File[list[UploadedFile]], options: Form[FileOptions]
+) -> Any:
+    """For large files. Ask for the job until its state is done or failed."""
+    led = auth.led_project(request, project)
+    for entry in options.map:
+        mapping.parse(entry)
+    return Status(202, uploads.start(led, uploads.store(led, files), _options(options), auth.token_of(request).user))
+
+
+@router.get("/projects/{project}/import/jobs/{int:job}", response=ImportJob)
+def import_job(request: HttpRequest, project: str, job: int) -> Any:
+    return get_object_or_404(uploads.jobs_of(auth.led_project(request, project)), pk=job)
 
 
 @router.post("/projects/{project}/records", response=outcome.Report)
 def import_rows(request: HttpRequest, project: str, body: Rows) -> outcome.Report:
     """The same import, from rows in the request's body."""
+    auth.led_project(request, project)
     lists = {"items": body.items, "verdicts": body.verdicts, "labels": body.labels}
-    rows = ((Place(name, number), row) for name, given in lists.items() for number, row in enumerate(given, 1))
-    return _run(auth.led_project(request, project), native.read(rows, textual=False), body)
+    rows = (
+        (place := Place(name, number), json_rows.parse(place, json.dumps(row)))
+        for name, given in lists.items()
+        for number, row in enumerate(given, 1)
+    )
+    records = native.read(rows, textual=False, entries=[mapping.parse(entry) for entry in body.map])
+    return _run(request, project, pairing.expand(records) if body.pairs else records, body)
+
+
+@router.get("/projects/{project}/imports", response=list[PastImport])
+def past_imports(request: HttpRequest, project: str) -> list[dict[str, Any]]:
+    """The latest 50, newest first."""
+    return [past._asdict() for past in history.recent(auth.led_project(request, project))]
+
+
+@router.delete("/projects/{project}/imports/{int:number}")
+def undo_import(request: HttpRequest, project: str, number: int) -> dict[str, str]:
+    """Removes what the import added. Refused once one of its items has a new label."""
+    return {"detail": history.undo(auth.led_project(request, project), number, auth.token_of(request).user)}

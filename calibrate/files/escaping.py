@@ -1,6 +1,6 @@
 """How a gold export spells a value in a table's cell, so that importing the table gives the value back.
 
-Lists and objects become JSON. An apostrophe goes before text that could be taken for such a list and, in CSV, before
+Lists and objects become JSON. An apostrophe goes before text that could be taken for a chat and, in CSV, before
 text that a spreadsheet would run. Only a file with all of `GOLD_COLUMNS` loses those apostrophes on import.
 """
 
@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 from pydantic_core import from_json
+
+from annotations.texts import is_chat
 
 GOLD_COLUMNS = {"id", "prompt", "batch", "criterion", "label", "annotators", "agreement"}
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -24,7 +26,7 @@ def as_list(text: str) -> list[Any] | None:
 
 def _needs_apostrophe(text: str, formulas: bool) -> bool:
     bare = text.lstrip("'")
-    return bool(formulas and _FORMULA.match(bare)) or as_list(bare) is not None
+    return bool(formulas and _FORMULA.match(bare)) or is_chat(as_list(bare))
 
 
 def escape(value: Any, *, formulas: bool) -> Any:
@@ -39,4 +41,4 @@ def unescape(cell: Any, *, formulas: bool) -> Any:
         return cell
     if cell.startswith("'") and _needs_apostrophe(cell, formulas):
         return cell[1:]
-    return cell if (listed := as_list(cell)) is None else listed
+    return listed if is_chat(listed := as_list(cell)) else cell

@@ -96,8 +96,9 @@ def complete(given: Sequence[Entry], columns: Sequence[str]) -> list[Entry]:
     names = {kind: has(who) or bool(candidates(who, free())) for kind, who in _WHO.items()}
     entries += _opinions(free(), names, {entry.field for entry in entries})
     for kind, details in (("verdict", VERDICT_DETAILS), ("label", LABEL_DETAILS)):
-        if any(entry.field == kind and not entry.name for entry in entries):
-            match(*details)
+        whose = [entry.name for entry in entries if entry.field == kind]
+        if "" in whose or len(whose) == 1:
+            match(*details[all(whose) :])
     if has("verdict", "label"):
         match("criterion")
     return entries

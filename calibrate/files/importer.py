@@ -9,10 +9,10 @@ from typing import IO
 import msgspec
 from django.db.models import F
 
-from annotations import db, labelling, projects
+from annotations import activity, db, labelling, projects
 from annotations.criteria import parse_scale
 from annotations.errors import InputError, quoted
-from annotations.models import Batch, Criterion, Intake, Label, Project
+from annotations.models import Batch, Criterion, Intake, Label, Project, User
 from calibrate import intakes
 from calibrate.criteria import is_placeholder
 from calibrate.files import limits
@@ -39,8 +39,21 @@ def import_into(slug: str, records: Iterable[Record], options: Options, progress
         raise
 
 
-def run(project: Project, records: Iterable[Record], options: Options, progress: Progress = lambda _: None) -> Report:
-    """Stores the records, which may come in any order, and routes what they changed."""
+def run(
+    project: Project,
+    records: Iterable[Record],
+    options: Options,
+    progress: Progress = lambda _: None,
+    *,
+    user: User | None = None,
+    quiet: bool = False,
+) -> Report:
+    """Stores the records, which may come in any order, and routes what they changed.
+
+    `quiet` is for items that arrive one by one: it keeps no report to undo, and leaves refitting to the worker.
+    """
+    if project.archived:
+        raise InputError("This project is archived. Restore it under Settings before importing.")
     scale = parse_scale(options.scale) if options.scale else None
     source = Label.Source.RANDOM if options.labels_random else Label.Source.CHOSEN
     try:
@@ -61,14 +74,15 @@ def run(project: Project, records: Iterable[Record], options: Options, progress:
 
         report = Report(name, **stage.counts, notes=_notes(stage, plans, first_pass))
         if scale or report.items or report.verdicts or report.labels or report.changed_labels:
-            report.id = intake.pk
-            _publish(stage, plans, source, report)
+            report.id = None if quiet else intake.pk
+            _publish(stage, plans, source, report, user)
             if any(plan.criterion.intake_id == intake.pk for plan in plans.values()):
                 labelling.reopen(project)
             refresh.absorb(intake, progress)
     for signature, entries in first_pass.mappings.items():
         SavedMapping.objects.update_or_create(project=project, signature=signature, defaults={"entries": entries})
-    refresh.route(project)
+    if not quiet:
+        refresh.route(project, progress)
     return report
 
 
@@ -183,14 +197,20 @@ def _notes(stage: Stage, plans: dict[str, Plan], first_pass: _FirstPass) -> list
     return notes
 
 
-def _publish(stage: Stage, plans: dict[str, Plan], source: str, report: Report) -> None:
+def _publish(stage: Stage, plans: dict[str, Plan], source: str, report: Report, user: User | None) -> None:
     with db.locked(stage.project.pk) as project:
         staging = Intake.objects.filter(pk=stage.intake.pk, state=Intake.State.STAGING)
-        if not staging.update(state=Intake.State.PUBLISHED, report=asdict(report)):
+        if not staging.update(state=Intake.State.PUBLISHED, report=asdict(report) if report.id else {}):
             raise InputError("The import stalled for so long that it was rolled back. Run it again.")
-        before = Criterion.objects.filter(project=project).exclude(intake=stage.intake)
-        scales = list(before.values("id", "kind", "values", "declared"))
-        Prior.objects.create(intake=stage.intake, scales=scales, extra_fields=project.extra_fields)
+        if report.id:
+            activity.record(project, user, f"Made import {report.id}. {report.sentences()[0]}")
+            before = Criterion.objects.filter(project=project).exclude(intake=stage.intake)
+            rescaled = [
+                {"id": old.pk, "kind": old.kind, "values": old.values, "declared": old.declared, "to": new.values}
+                for old in before.filter(pk__in=[plan.criterion.pk for plan in plans.values()])
+                if (new := plans[old.name.casefold()].criterion).values != old.values or new.declared != old.declared
+            ]
+            Prior.objects.create(intake=stage.intake, scales=rescaled, extra_fields=project.extra_fields)
         for plan in plans.values():
             plan.criterion.save(update_fields=["kind", "values", "declared"])
         stage.replace_labels(source)

@@ -85,15 +85,18 @@ class Reader:
             return text
         raise self.place.error(column, f"this is empty. {layouts.SHAPES}")
 
-    def _listed(self, column: str) -> Any:
-        cell = self.row[column]
-        if self.textual and type(cell) is str and "[" in cell[:20] and not self.layout.gold:
-            return escaping.as_list(cell) or cell
-        return cell
-
     def _text(self, column: str) -> Text:
-        listed = self._listed(column)
-        return listed if type(listed) is str or is_chat(listed) else _plain(self.row[column])
+        cell = self.row[column]
+        if type(cell) is not str:
+            return cell if is_chat(cell) else _plain(cell)
+        spelled = self.textual and "[" in cell[:20] and not self.layout.gold and escaping.as_list(cell)
+        return spelled if spelled and is_chat(spelled) else cell
+
+    def _context(self, cell: Any) -> str | list[str]:
+        listed = escaping.as_list(cell) if self.textual and type(cell) is str else None
+        if listed is not None and all(isinstance(passage, str | dict) for passage in listed):
+            cell = listed
+        return list(map(as_text, cell)) if isinstance(cell, list) else _plain(cell)
 
     def _item(self, responses: list[str], model: str = "") -> ItemRecord | None:
         layout, row, fields = self.layout, self.row, self.layout.fields
@@ -101,8 +104,7 @@ class Reader:
         if not (texts.prompt or any(texts.responses) or layout.gold or (layout.key and not self.textual)):
             return None
         if "context" in fields:
-            context = self._listed(fields["context"])
-            texts.context = list(map(as_text, context)) if isinstance(context, list) else _plain(context)
+            texts.context = self._context(row[fields["context"]])
         if "reference" in fields:
             texts.reference = _plain(row[fields["reference"]])
         if "group" in fields:
@@ -150,7 +152,7 @@ class Reader:
         criterion = opinion.criterion or self._name("criterion") or DEFAULT_CRITERION
         judge = self._who(opinion, "judge", "judge")
         record = VerdictRecord(self.place, key, judge, value, criterion, rationale=rationale, column=column)
-        if not opinion.name:
+        if not opinion.name or len(layout.verdicts) == 1:
             for field, source in layout.details:
                 setattr(record, field, self._cell(source, _DETAILS[field]))
         record.sample += opinion.sample
@@ -164,7 +166,8 @@ class Reader:
         if value is None:
             return Omission(f"empty cells in {quoted(opinion.column)}")
         criterion = opinion.criterion or self._name("criterion") or DEFAULT_CRITERION
-        seconds = None if opinion.name else self._cell(fields.get("seconds"), records.amount)
+        shared = opinion.name and len(self.layout.labels) > 1
+        seconds = None if shared else self._cell(fields.get("seconds"), records.amount)
         annotator, named = self._who(opinion, "annotator", "human"), "annotator" in fields and not opinion.name
         return LabelRecord(self.place, key, annotator, value, criterion, seconds, opinion.column, named)
 

@@ -34,16 +34,19 @@ class Report:
     id: int | None = None
     """What undoing it asks for. An import that changed nothing has none."""
 
-    def sentences(self) -> list[str]:
-        def listed(prefix: str) -> str:
-            counts = ((getattr(self, f"{prefix}{noun}s"), noun) for noun in ("item", "verdict", "label"))
-            return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+    def _listed(self, prefix: str) -> str:
+        counts = ((getattr(self, f"{prefix}{noun}s"), noun) for noun in ("item", "verdict", "label"))
+        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
 
-        lines = [f"Added to batch {quoted(self.batch)}: {listed('') or 'nothing new'}."]
+    def added(self) -> str:
+        return self._listed("") or ("changes to labels" if self.changed_labels else "nothing new")
+
+    def sentences(self) -> list[str]:
+        lines = [f"Added to batch {quoted(self.batch)}: {self.added()}."]
         if self.unparsed:
             lines.append(f"Unparsed verdicts among them: {self.unparsed:,}. They count as no vote.")
         if self.changed_labels:
             lines.append(f"Labels that replaced an earlier one by the same annotator: {self.changed_labels:,}.")
-        if known := listed("known_"):
+        if known := self._listed("known_"):
             lines.append(f"Already there, so skipped: {known}.")
         return lines + self.notes

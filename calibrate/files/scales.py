@@ -146,7 +146,7 @@ def _infer(seen: _Seen, known: Scale | None) -> Scale:
 _FRACTION = re.compile(r"-?\d*[.,]\d+|-?[\d.]+e-\d+")
 _NOT_WHOLE = "is not a whole number. Use --map times=1 to round the scores, or times=10 to make 0 to 1 into 0 to 10."
 _TOO_MANY = f"is one of more than {MAX_VALUES} values. If this column holds no ratings, use --map ignore=COLUMN."
-_PAIR_WORDS = {
+PAIR_WORDS = {
     f"{stem}{gap}{side}": side
     for stem in ("response", "model", "answer", "output", "assistant")
     for gap in " _"
@@ -163,7 +163,7 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
     scale = criterion.scale
     spellings: dict[str, str | None] = dict(_folded(scale))
     if scale == PAIR:
-        spellings |= _PAIR_WORDS
+        spellings |= PAIR_WORDS
     for value in seen.values:
         if value.casefold() in spellings:
             continue

@@ -18,7 +18,7 @@ from annotations.texts import plain
 from calibrate.files import records
 from calibrate.files.records import ItemRecord, LabelRecord, VerdictRecord
 from calibrate.files.scales import Plan
-from judges.models import Judge, Verdict
+from judges.models import Judge, Verdict, Version
 
 _ITEM_COLUMNS = "key digest category model_a model_b question length_a length_b u v batch_id intake_id".split()  # noqa: SIM905
 _VERDICT_KEY = ["item_id", "judge_id", "criterion_id", "order", "sample"]
@@ -38,6 +38,8 @@ class Stage:
         self.counts: Counter[str] = Counter()
         self.extra_fields: dict[str, None] = {}
         self.judges = {judge.name: judge for judge in Judge.objects.filter(project=project)}
+        self._not_ours = set(Version.objects.filter(judge__project=project).values_list("judge", flat=True))
+        self._not_ours |= {judge.pk for judge in self.judges.values() if judge.members}
         self._replaced: list[int] = []
         self._replacements: list[tuple[Any, ...]] = []
 
@@ -89,7 +91,8 @@ class Stage:
 
     def _item_ids(self, chunk: Sequence[VerdictRecord | LabelRecord]) -> dict[str, int]:
         keys = {record.item_id for record in chunk}
-        ids = dict(Item.stored.filter(batch=self.batch, key__in=keys).values_list("key", "pk"))
+        found = list(Item.stored.filter(batch=self.batch, key__in=keys).values_list("key", "pk", "purged"))
+        ids, self._purged = {key: pk for key, pk, _ in found}, {pk for _, pk, purged in found if purged}
         if len(ids) < len(keys):
             lost = next(record for record in chunk if record.item_id not in ids)
             other = Batch.objects.filter(project=self.project, items__key=lost.item_id).first()
@@ -101,8 +104,9 @@ class Stage:
     def _judge(self, record: VerdictRecord) -> int:
         if record.judge not in self.judges:
             self.judges[record.judge] = Judge.stored.create(project=self.project, intake=self.intake, name=record.judge)
-        if self.judges[record.judge].members:
-            raise record.place.error("judge", f"{quoted(record.judge)} names a panel. Give this judge another name.")
+        if self.judges[record.judge].pk in self._not_ours:
+            cause = f"{quoted(record.judge)} names a panel, or a judge that Calibrate runs."
+            raise record.place.error("judge", f"{cause} Give this judge another name.")
         return self.judges[record.judge].pk
 
     def verdicts(self, chunk: list[VerdictRecord], plans: dict[str, Plan]) -> None:
@@ -120,6 +124,7 @@ class Stage:
             digest = _digest(content)
             if key not in known:
                 known[key] = digest
+                content = (*content[:-1], "") if key[0] in self._purged else content
                 rows.append((*key, *content, record.cost_usd, digest, self.intake.pk))
                 self.counts["unparsed"] += value is None
             elif known[key] == digest:

@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
             name='Prior',
             fields=[
                 ('intake', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='annotations.intake')),
-                ('scales', models.JSONField(help_text="Each criterion's id, kind, values and declared.")),
+                ('scales', models.JSONField(help_text="Each rescaled criterion as it was, and the values that it went to.")),
                 ('extra_fields', models.JSONField()),
             ],
         ),

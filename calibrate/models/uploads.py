@@ -29,5 +29,5 @@ class Prior(models.Model):
     """What a project was like before an import, where undoing it could not tell from the rows."""
 
     intake = models.OneToOneField(Intake, models.CASCADE, primary_key=True, related_name="+")
-    scales = models.JSONField(help_text="Each criterion's id, kind, values and declared.")
+    scales = models.JSONField(help_text="Each rescaled criterion as it was, and the values that it went to.")
     extra_fields = models.JSONField()

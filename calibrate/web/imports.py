@@ -1,58 +1,127 @@
-"""The upload page, and the progress of its imports."""
+"""The upload page, the preview of a mapping, an import's progress, and its report."""
 
-from django import forms
-from django.http import HttpRequest, HttpResponse
+from dataclasses import asdict
+from typing import cast
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
+from django.utils.http import urlencode
 from django.views.decorators.http import require_GET, require_http_methods
 
 from annotations import access
-from annotations.models import Intake
-from calibrate import jobs
-from calibrate.files import sources, uploads
+from annotations.errors import InputError
+from annotations.models import Project, User
+from calibrate.files import history, preview, sources, tables, uploads
 from calibrate.files.outcome import Options, Report
-from calibrate.models.jobs import Job
+from calibrate.web import import_forms
+from calibrate.web.import_forms import OptionsForm, PreviewForm
 
 
-class OptionsForm(forms.Form):
-    batch = forms.CharField(
-        required=False,
-        max_length=255,
-        widget=forms.TextInput({"placeholder": "default", "list": "batches"}),
-        help_text="A name for this set of items, such as this week's run. The newest batch is labelled first.",
-    )
-    scale = forms.CharField(
-        required=False,
-        widget=forms.TextInput({"placeholder": "From the files"}),
-        help_text="Such as 1-5, if the verdicts do not use both ends; or categories, such as good, fair, poor.",
-    )
-    labels_random = forms.BooleanField(
-        required=False,
-        label="The labels in these files are on randomly chosen items",
-        help_text="Only then can they speak for the unlabelled items too.",
-    )
+def _render(request: HttpRequest, name: str, project: Project, **context: object) -> HttpResponse:
+    return render(request, f"imports/{name}.html", {"project": project, "tab": "import", **context})
+
+
+def _start(
+    request: HttpRequest, project: Project, upload: str, options: Options, chosen: sources.Saved
+) -> HttpResponse:
+    job = uploads.start(project, upload, options, cast(User, request.user), chosen)
+    return redirect("import_status", project.slug, job.pk)
+
+
+def _preview_url(project: Project, upload: str, query: dict[str, object]) -> str:
+    given = urlencode({name: str(value) for name, value in query.items() if value})
+    return f"{reverse('import_preview', args=[project.slug, upload])}?{given}".rstrip("?")
 
 
 @require_http_methods(["GET", "POST"])
 def page(request: HttpRequest, slug: str) -> HttpResponse:
+    """Files in which nothing had to be guessed are imported at once."""
     project = access.led_project(request, slug)
     form = OptionsForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        if files := request.FILES.getlist("files"):
-            return redirect("import_status", slug, uploads.submit(project, files, Options(**form.cleaned_data)).pk)
-        form.add_error(None, "Choose at least one file.")
-    intakes = project.intakes.exclude(state=Intake.State.STAGING).exclude(report={}).order_by("-pk")[:20]
-    history = [(intake.created, Report(**intake.report)) for intake in intakes]
-    context = {"project": project, "tab": "import", "form": form, "history": history}
-    return render(request, "imports/page.html", context | {"endings": ",".join(sources.ENDINGS)})
+        try:
+            if not (files := request.FILES.getlist("files")):
+                raise InputError("Choose at least one file.")
+            upload, options = uploads.store(project, files), Options(**form.cleaned_data)
+            previews = preview.of(uploads.stored(project, upload), options, sources.remembered(slug))
+            if any(found.needs_a_look for found in previews):
+                return redirect(_preview_url(project, upload, form.cleaned_data))
+            return _start(request, project, upload, options, {})
+        except InputError as error:
+            form.add_error(None, str(error))
+    running = uploads.jobs_of(project).filter(lease_until__isnull=False)
+    endings = ",".join([*tables.ENDINGS, ".gz", ".txt"])
+    return _render(
+        request, "page", project, form=form, history=history.recent(project), running=running, endings=endings
+    )
+
+
+@require_http_methods(["GET", "POST"])
+def check(request: HttpRequest, slug: str, upload: UUID) -> HttpResponse:
+    project = access.led_project(request, slug)
+    posted = request.POST if request.method == "POST" else QueryDict()
+    if "cancel" in posted:
+        uploads.discard(project, str(upload))
+        return redirect("import", slug)
+    try:
+        files = uploads.stored(project, str(upload))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("import", slug)
+
+    form, saved = PreviewForm(posted or request.GET), sources.remembered(slug)
+    options = Options(**form.cleaned_data) if form.is_valid() else Options()
+    earlier = uploads.jobs_of(project).filter(key=str(upload)).order_by("pk").last()
+    chosen = earlier.arguments["chosen"] if earlier else {}
+    problem = ""
+    try:
+        chosen = import_forms.chosen_mappings(posted) or chosen
+    except InputError as error:
+        problem = str(error)
+    previews = preview.of(files, options, saved | chosen)
+    if "start" in posted and not (form.errors or problem):
+        if not any(found.problem or found.unknown_values for found in previews):
+            return _start(request, project, str(upload), options, chosen)
+        problem = "Settle what is marked below, then import."
+    for found in previews:
+        found.remembered &= found.signature not in chosen
+    cards = import_forms.cards(previews, posted)
+    choices = {"roles": import_forms.ROLES, "meanings": import_forms.PAIR_MEANINGS, "problem": problem}
+    return _render(request, "preview", project, form=form, cards=cards, refusal=earlier and earlier.error, **choices)
 
 
 @require_GET
 def status(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     project = access.led_project(request, slug)
-    job = get_object_or_404(Job, project=project, pk=pk, handler=jobs.path_of(uploads.import_upload))
-    context = {"project": project, "tab": "import", "job": job, "report": job.result and Report(**job.result)}
-    return render(request, "imports/status.html", context)
+    job = get_object_or_404(uploads.jobs_of(project), pk=pk)
+    again = _preview_url(project, job.key, asdict(Options(**job.arguments["options"] | {"map": ()})))
+    return _render(request, "status", project, job=job, report=job.result and Report(**job.result), again=again)
 
 
-urlpatterns = [path("import", page, name="import"), path("import/<int:pk>", status, name="import_status")]
+@require_http_methods(["GET", "POST"])
+def report(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
+    """Posting undoes the import."""
+    project = access.led_project(request, slug)
+    try:
+        intake = history.find(project, pk)
+    except InputError:
+        raise Http404 from None
+    if request.method == "POST":
+        try:
+            messages.success(request, history.undo(project, pk, cast(User, request.user)))
+            return redirect("import", slug)
+        except InputError as error:
+            messages.error(request, str(error))
+    found = Report(**intake.report)
+    return _render(request, "report", project, report=found, when=intake.created, obstacle=history.obstacle(intake))
+
+
+urlpatterns = [
+    path("import", page, name="import"),
+    path("import/<int:pk>", status, name="import_status"),
+    path("import/<uuid:upload>", check, name="import_preview"),
+    path("imports/<int:pk>", report, name="import_report"),
+]

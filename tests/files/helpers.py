@@ -1,6 +1,5 @@
 """Writing files, importing them by command, and reading back what was stored."""
 
-import csv
 import io
 
 import pytest
@@ -32,14 +31,6 @@ def refusal(*arguments, project="p"):
 def row_counts():
     models = (Intake, Batch, Criterion, Item, Content, Label, Annotator, Judge, Verdict, Summary)
     return {model.__name__: model._base_manager.count() for model in models}
-
-
-def write_csv(path, rows, encoding="utf-8", **dialect):
-    with path.open("w", newline="", encoding=encoding) as file:
-        writer = csv.DictWriter(file, list({column: None for row in rows for column in row}), **dialect)
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
 
 
 def items(project="p"):

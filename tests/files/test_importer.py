@@ -8,7 +8,8 @@ from annotations.errors import InputError
 from annotations.models import Batch, Label, Project
 from tests import data
 from tests.data import label, pairs, singles, verdict, write_jsonl
-from tests.files.helpers import items, labels, refusal, row_counts, run, scales, texts, verdicts, write_csv
+from tests.files.helpers import items, labels, refusal, row_counts, run, scales, texts, verdicts
+from tests.files.samples import write_csv
 
 pytestmark = pytest.mark.django_db
 both_formats = pytest.mark.parametrize(("write", "ending"), [(write_jsonl, "jsonl"), (write_csv, "csv")])

@@ -3,7 +3,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from calibrate.files import importer, sources
+from calibrate.files import importer, preview, sources
+from calibrate.files.mapping import Entry
 from calibrate.files.outcome import Options
 from calibrate.management import base
 
@@ -30,9 +31,26 @@ class Command(base.Command):
         parser.add_argument("--pairs", action="store_true", help="pair the models' responses to each prompt")
         parser.add_argument("--sheet", default="", help="read only this sheet of a workbook")
         parser.add_argument("--encoding", default="", help="of text that is not Unicode, such as cp1252")
+        parser.add_argument("--preview", action="store_true", help="show how the files would be read; store nothing")
 
     def handle(self, project: str, paths: list[Path], **given: Any) -> None:
         options = Options(**{field.name: given[field.name] for field in fields(Options)})
-        records = sources.read(sources.from_paths(paths), options, sources.remembered(project))
-        report = importer.import_into(project, records, options, self.progress)
+        files, saved = sources.from_paths(paths), sources.remembered(project)
+        if given["preview"]:
+            for found in preview.of(files, options, saved):
+                self._show(found)
+            return
+        report = importer.import_into(project, sources.read(files, options, saved), options, self.progress)
         self.stdout.write("\n".join(report.sentences()))
+
+    def _show(self, found: preview.Preview) -> None:
+        self.stdout.write(f"{found.file}: {found.tool}" if found.tool else found.file)
+        if found.columns:
+            roles = (str(Entry(c.field, "", c.name, c.criterion))[:-1] for c in found.columns)
+            rows = [(c.title, role, " | ".join(c.examples)[:90]) for c, role in zip(found.columns, roles, strict=True)]
+            self.table(["Column", "Read as", "Examples"], rows)
+        if found.unknown_values:
+            advice = f"as in --map a={found.unknown_values[0]}"
+            self.stdout.write(f"Say whether each of {', '.join(found.unknown_values)} is a, b or tie, {advice}.")
+        if found.problem:
+            self.stdout.write(found.problem)

@@ -1,0 +1,126 @@
+"""How files would be read, from their first rows. Nothing is stored."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from annotations.errors import InputError
+from annotations.scales import PAIR
+from annotations.texts import as_text, is_chat, plain
+from calibrate.files import layouts, mapping, native, records, scales, sources, tables, tools
+from calibrate.files.mapping import Entry
+from calibrate.files.outcome import Options
+from calibrate.files.records import DEFAULT_CRITERION, ItemRecord, LabelRecord, Record, VerdictRecord
+from calibrate.files.tables import Source, Table
+from calibrate.files.tools import label_studio
+
+ROWS = 200
+_SHOWN = 3
+
+
+@dataclass
+class Column:
+    title: str
+    examples: list[str]
+    field: str = "ignore"
+    name: str = ""
+    criterion: str = ""
+
+
+@dataclass
+class Example:
+    id: str
+    prompt: str = ""
+    responses: list[str] = field(default_factory=list)
+    verdicts: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Preview:
+    """Of one file or sheet. A tool's file has no columns to map."""
+
+    file: str
+    tool: str = ""
+    signature: str = ""
+    columns: list[Column] = field(default_factory=list)
+    mapping: list[str] = field(default_factory=list)
+    remembered: bool = False
+    guessed: bool = False
+    examples: list[Example] = field(default_factory=list)
+    unknown_values: list[str] = field(default_factory=list)
+    """Values of a pair that are not a, b or tie."""
+    problem: str = ""
+
+    @property
+    def needs_a_look(self) -> bool:
+        return bool(self.guessed or self.problem or self.unknown_values)
+
+
+def of(files: Iterable[Source], options: Options, saved: sources.Saved) -> list[Preview]:
+    given = [mapping.parse(entry) for entry in options.map]
+    known = sources.known_columns([*options.map, *(entry for entries in saved.values() for entry in entries)])
+    previews = []
+    for source in files:
+        try:
+            with ExitStack() as stack:
+                for table in tables.read(source, options, known, stack):
+                    if tool := tools.recognise(table):
+                        previews.append(Preview(table.name, tool.name))
+                    elif table.peek():
+                        previews.append(_of_table(table, given, saved))
+        except InputError as error:
+            previews.append(Preview(source.name, problem=str(error)))
+    return previews
+
+
+def _short(cell: Any, length: int = 160) -> str:
+    text = " ".join((plain(cell) if is_chat(cell) else as_text(cell))[: 4 * length].split())
+    return text if len(text) <= length else text[:length] + "…"
+
+
+def _of_table(table: Table, given: list[Entry], saved: sources.Saved) -> Preview:
+    tool = "Label Studio" * bool(label_studio.flatten(table))
+    rows = list(islice(table.rows, ROWS))
+    titles = list(rows[0][1])
+    preview = Preview(table.name, tool, mapping.signature(titles))
+    entries = given or [mapping.parse(entry) for entry in saved.get(preview.signature, ())]
+    preview.remembered = bool(entries and not given)
+    resolved = layouts.resolve(titles, entries)
+    roles = {entry.source: entry for entry in resolved}
+    preview.mapping = [str(entry) for entry in (*resolved, *(entry for entry in entries if not entry.is_column))]
+    for title in () if layouts.is_gold(titles) else titles:
+        cells = (_short(row[title], 80) for _, row in rows[:20] if not records.is_blank(row.get(title)))
+        role = roles.get(title, Entry("ignore", title))
+        preview.columns.append(
+            Column(title, list(dict.fromkeys(cells))[:_SHOWN], role.field, role.name, role.criterion)
+        )
+        preview.guessed |= mapping.folded(title) != role.field
+    try:
+        _show(preview, native.read(rows, textual=table.textual, entries=entries))
+    except InputError as error:
+        preview.problem = str(error)
+    return preview
+
+
+def _show(preview: Preview, read: Iterable[Record]) -> None:
+    examples: dict[str, Example] = {}
+    values, pairs = dict[str, None](), False
+    for record in read:
+        if isinstance(record, ItemRecord):
+            example = examples.setdefault(record.id, Example(record.id))
+            example.prompt, example.responses = _short(record.texts.prompt), list(map(_short, record.texts.responses))
+            pairs = len(example.responses) == 2
+        elif isinstance(record, VerdictRecord | LabelRecord):
+            example = examples.setdefault(record.item_id, Example(record.item_id))
+            on = "" if record.criterion == DEFAULT_CRITERION else f" on {record.criterion}"
+            if isinstance(record, VerdictRecord):
+                example.verdicts.append(f"{record.judge}{on}: {record.value or 'unparsed'}")
+            else:
+                example.labels.append(f"{record.annotator}{on}: {record.value}")
+            values.update(dict.fromkeys(filter(None, [record.value])))
+    preview.examples = list(examples.values())[:_SHOWN]
+    spellings = {*PAIR.values, *scales.PAIR_WORDS}
+    preview.unknown_values = sorted(value for value in values if pairs and value.casefold() not in spellings)[:12]
