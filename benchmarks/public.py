@@ -50,7 +50,7 @@ def case(name: str, judges: list[str], criterion: str = "overall") -> "Case":
 
     frame = Frame(projects.find(name))
     chosen = next(found for found in frame.criteria if found.name == criterion)
-    return gathering.case(frame, chosen, roster.seat(frame.project, judges))
+    return gathering.case(frame, chosen, roster.named(frame.project, judges))
 
 
 def title(name: str, judges: list[str], criterion: str = "overall") -> str:

@@ -103,8 +103,11 @@ class Reading:
             figures.append(figure.with_n(sizes.get(name, figure.n)))
         return figures
 
+    def accuracy(self) -> Figure:
+        return self._estimated({"accuracy": agreement.accuracy})[0]
+
     def accuracy_width(self) -> float:
-        (figure,) = self._estimated({"accuracy": agreement.accuracy})
+        figure = self.accuracy()
         return 1.0 if figure.value is None or figure.low is None or figure.high is None else figure.high - figure.low
 
     @cached_property

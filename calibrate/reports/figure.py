@@ -3,9 +3,8 @@ from math import isnan
 import msgspec
 
 PERCENTAGES = {"accuracy", "hybrid_accuracy", "labelled_accuracy", "fail_recall", "pass_recall", "error_rate"}
-PERCENTAGES |= {"conflict_rate", "first_position_rate", "length_controlled_win_rate", "self_preference_lift"}
-PERCENTAGES |= {"win_rate", "pass_rate", "judge_win_rate", "judge_pass_rate", "rank_agreement", "judge_accuracy"}
-PERCENTAGES |= {"labelled_share", "accuracy_width", "accuracy_coverage"}
+PERCENTAGES |= {"self_preference_lift", "rank_agreement", "judge_accuracy", "accuracy_width", "accuracy_coverage"}
+"""So is every name that ends in _rate."""
 MONEY = {"human_cost", "judge_cost", "cost_per_point"}
 COUNTS = {"labels", "no_verdict", "unsettled", "predictions"}
 RATINGS = {"rating", "judge_rating"}
@@ -39,10 +38,15 @@ class Figure(msgspec.Struct, frozen=True, kw_only=True):
         """Without its point. An interval that it already has stays."""
         return msgspec.structs.replace(self, value=None, n=int(n), reason=reason)
 
+    def named(self, name: str) -> "Figure":
+        return msgspec.structs.replace(self, name=name)
+
     def with_n(self, n: float) -> "Figure":
         return msgspec.structs.replace(self, n=int(n))
 
     def _spelled(self, number: float) -> str:
+        if self.name.endswith(("_rate_gap", "_rate_error")):
+            return f"{round(100 * number, 1) + 0:{'+' if self.name.endswith('gap') else ''}.1f}"
         if self.name in PERCENTAGES or self.name.endswith("_rate"):
             return f"{number:.1%}"
         if self.name == "median_seconds":

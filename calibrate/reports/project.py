@@ -7,9 +7,10 @@ import msgspec
 from annotations import projects
 from annotations.models import Project
 from calibrate.audits.figures import Biases
-from calibrate.reports import agreement, costs
+from calibrate.reports import agreement, costs, results
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
+from calibrate.routing.choices import active_judge
 from judges import roster
 from judges.models import Judge
 
@@ -21,11 +22,13 @@ class Report(msgspec.Struct):
 def report(project: Project, batch: str | None = None, judges: Sequence[str] = ()) -> Report:
     frame = Frame(project, projects.find_batch(project, batch))
     chosen = roster.named(project, judges) if judges else list(Judge.objects.filter(project=project))
+    leading = active if (active := active_judge(project)) in chosen else next(iter(chosen), None)
     spent = costs.human_cost(frame, costs.effort_in(frame))
     figures, biases = [], Biases(frame)
     for criterion in frame.criteria:
         for judge in chosen:
             reading = agreement.Reading(frame, criterion, judge)
             figures += [*reading.figures(), costs.cost_per_point(reading, spent), *biases.figures(reading)]
+            figures += results.figures(reading, by_category=judge == leading)
         figures += agreement.people_figures(frame, criterion)
     return Report([*figures, spent, *costs.judge_costs(frame, chosen).values()])

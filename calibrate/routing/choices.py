@@ -1,7 +1,11 @@
 """Which judge and which strategy a project routes by."""
 
-from annotations.models import Project
+from collections.abc import Sequence
+
+from annotations.errors import InputError, quoted
+from annotations.models import Criterion, Project
 from calibrate.models.routing import Routing
+from judges import roster
 from judges.models import Judge
 
 STRATEGIES = {
@@ -18,3 +22,22 @@ def routing_of(project: Project) -> Routing:
 def active_judge(project: Project) -> Judge | None:
     """The one that the lead chose, or else the first imported."""
     return routing_of(project).judge or Judge.objects.filter(project=project).first()
+
+
+def judges_named(project: Project, names: Sequence[str]) -> list[Judge]:
+    """With no name, the active judge."""
+    if names:
+        return roster.named(project, names)
+    if (judge := active_judge(project)) is None:
+        raise InputError("This project has no judge yet. Import verdicts, or run a judge.")
+    return [judge]
+
+
+def criterion_named(project: Project, name: str | None) -> Criterion:
+    """With no name, the first."""
+    criteria = {criterion.name: criterion for criterion in Criterion.objects.filter(project=project)}
+    if not criteria:
+        raise InputError("This project has no criterion yet. Import verdicts or labels, or add one under Settings.")
+    if name and name not in criteria:
+        raise InputError(f"There is no criterion {quoted(name)}. This project has: {', '.join(criteria)}.")
+    return criteria[name or next(iter(criteria))]

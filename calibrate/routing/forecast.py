@@ -117,6 +117,11 @@ class Precision:
     audited: int
     unlabelled: int
 
+    @classmethod
+    def at_the_start(cls, accuracy: float, items: int) -> "Precision":
+        """Of a new batch, after its first audit label."""
+        return cls(accuracy, 2 * _Z * float(np.sqrt(accuracy * (1 - accuracy))), items, 1, items - 1)
+
     def labels_for(self, width: float, share: float) -> int | None:
         """The further labels that this width needs; None if labelling everything would not reach it."""
         if self.width <= width:

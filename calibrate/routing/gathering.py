@@ -1,6 +1,8 @@
 """Loading the learner's evidence and replay's cases from a project."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from django.core.cache import cache
@@ -12,11 +14,12 @@ from annotations.models import Content, Criterion
 from annotations.texts import Texts
 from calibrate.reports.frames import Frame
 from calibrate.routing import wording
-from calibrate.routing.evidence import Evidence
+from calibrate.routing.evidence import Evidence, Verdicts
 from calibrate.routing.replay import Case
 from calibrate.stats.estimator import MISSING
 from calibrate.stats.resampling import Ints
-from judges.models import Judge
+from judges.models import Judge, Verdict
+from judges.pooling import Vote, pool
 
 _BLOCK = 50_000
 _ENTRY = np.dtype([("id", "i8"), ("traits", "f4", len(wording.TRAITS))])
@@ -52,12 +55,57 @@ def evidence(
     return Evidence(criterion.scale, frame.facts, wording_of(frame, frame.items["id"], progress), pooled, voters)
 
 
-def case(frame: Frame, criterion: Criterion, judge: Judge) -> Case:
+class Cast(NamedTuple):
+    sample: int
+    cost: float | None
+    vote: Vote
+
+
+class Ballots:
+    """The raw votes on some of a frame's items, from which any panel or thinner judge can be pooled unsaved."""
+
+    def __init__(self, frame: Frame, criterion: Criterion, rows: Ints) -> None:
+        self.criterion, self.ids, self.facts = criterion, frame.items["id"][rows], frame.facts[rows]
+        self.wording = wording_of(frame, self.ids)
+        self._cast: dict[int, list[Cast]] = {}
+
+    def cast(self, judge: int) -> list[Cast]:
+        if judge not in self._cast:
+            verdicts = Verdict.objects.filter(judge=judge, criterion=self.criterion)
+            chunks = (verdicts.filter(item__in=chunk) for chunk in db.chunks(self.ids.tolist()))
+            rows = (row for chunk in chunks for row in chunk.values_list("sample", "cost_usd", *Vote._fields))
+            self._cast[judge] = [Cast(sample, cost, Vote(*fields)) for sample, cost, *fields in rows]
+        return self._cast[judge]
+
+    def pooled(self, cast: Iterable[Cast], swap_and_agree: bool = False) -> Verdicts:
+        found = pool(self.criterion.scale, (one.vote for one in cast), swap_and_agree)
+        verdict, numbers = np.full(len(self.ids), MISSING), np.full((3, len(self.ids)), np.nan)
+        rows = self.ids.searchsorted(found.item)
+        verdict[rows], numbers[:, rows] = found.verdict, (found.entropy, found.score, found.gap)
+        return Verdicts(verdict, np.isin(self.ids, found.item), *numbers)
+
+    def evidence(self, cast: Mapping[Judge, list[Cast]]) -> Evidence:
+        voters = {judge.name: self.pooled(own, judge.swap_and_agree) for judge, own in cast.items()}
+        pooled = self.pooled(chain(*cast.values())) if len(cast) > 1 else next(iter(voters.values()))
+        return Evidence(self.criterion.scale, self.facts, self.wording, pooled, voters)
+
+
+def voters_of(judges: Sequence[Judge]) -> list[Judge]:
+    return list(Judge.objects.filter(pk__in={voter for judge in judges for voter in judge.voters}))
+
+
+def case(frame: Frame, criterion: Criterion, judges: Sequence[Judge]) -> Case:
+    """Several judges form a panel."""
     label = frame.people(criterion).label
     rows = np.flatnonzero(label != MISSING)
     if not len(rows):
         raise InputError(f"No item has a label on {quoted(criterion.name)} to replay. Import labels, or label some.")
-    found = Case(evidence(frame, criterion, judge), rows, label[rows])
-    if not found.said.judged.any():
-        raise InputError(f"{quoted(judge.name)} has no verdict on the items labelled on {quoted(criterion.name)}.")
-    return found
+    if len(judges) == 1:
+        known = evidence(frame, criterion, judges[0])
+    else:
+        ballots = Ballots(frame, criterion, np.arange(len(frame)))
+        known = ballots.evidence({voter: ballots.cast(voter.pk) for voter in voters_of(judges)})
+    if not known.pooled.judged[rows].any():
+        names = quoted(" + ".join(judge.name for judge in judges))
+        raise InputError(f"{names} has no verdict on the items labelled on {quoted(criterion.name)}. Run it on them.")
+    return Case(known, rows, label[rows])

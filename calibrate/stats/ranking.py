@@ -1,8 +1,12 @@
 """Bradley-Terry strengths. They depend only on who met whom how often, and on each model's total of wins."""
 
+from collections.abc import Sequence
+from itertools import combinations
+
 import numpy as np
 
 from calibrate.stats.agreement import Floats
+from calibrate.stats.rates import Drawn
 
 _PRIOR = 0.1
 """The precision of a normal prior on each strength, which keeps that of an unbeaten model finite."""
@@ -40,3 +44,27 @@ def strengths(games: Floats, win_rates: Floats) -> Floats:
 def rating(strength: Floats) -> Floats:
     """On the Elo scale: 1000 is the mean, and a lead of 400 means odds of ten to one."""
     return 1000 + strength * 400 / np.log(10)
+
+
+def drawn_strengths(games: Floats, win_rates: Sequence[Drawn]) -> list[Drawn]:
+    """Where skipped items give a model two bounds, each draw takes one or the other."""
+    draws = 2000 if len(games) <= 10 else 400
+    lows, highs = (np.array([getattr(rate, side)[:draws] for rate in win_rates]).T for side in ("lows", "highs"))
+    either = np.where(np.random.default_rng(0).random(lows.shape) < 0.5, lows, highs)
+    found = strengths(games, np.vstack([[rate.value for rate in win_rates], either]))
+    return [Drawn(float(model[0]), model[1:], model[1:]) for model in found.T]
+
+
+def agreement(judge: Sequence[Drawn], people: Sequence[Drawn]) -> tuple[float, float, float]:
+    """The share of pairs of models that the judge puts in people's order. A dead heat on either side counts a half.
+
+    The limits count the pairs that people's intervals leave open as all wrong, and as all right.
+    """
+    found = []
+    for a, b in combinations(range(len(judge)), 2):
+        lead = np.sign(round(judge[a].value - judge[b].value, 9)) * np.sign(
+            np.round((people[a] - people[b]).estimate, 9)
+        )
+        found.append((lead[0], lead.min(), lead.max()))
+    value, low, high = (1 + np.mean(found, axis=0)) / 2
+    return value, low, high

@@ -1,5 +1,6 @@
 """Win rates, pass rates and mean scores: the judge's own, and the estimate of what people would say."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,8 @@ from calibrate.stats.agreement import Floats, ratio
 from calibrate.stats.estimator import MISSING, Estimate
 from calibrate.stats.resampling import Ints
 from calibrate.stats.sample import Sample
+
+WIN = np.array([1, 0.5, 0])
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,20 @@ class Drawn:
     def __sub__(self, other: "Drawn") -> "Drawn":
         return Drawn(self.value - other.value, self.lows - other.highs, self.highs - other.lows)
 
+    def through(self, rising: Callable[[Floats], Floats]) -> "Drawn":
+        return Drawn(float(rising(np.array(self.value))), rising(self.lows), rising(self.highs))
+
     @property
     def estimate(self) -> Estimate:
         return Estimate(self.value, *resampling.limits(self.value, self.lows, self.highs))
+
+
+def _drawn(value: float, lows: Floats, highs: Floats, group: Ints, worth: Floats) -> Drawn:
+    """Stretches the draws from a normal's spread to Student's, which matters in a slice of few questions."""
+    groups = int(np.count_nonzero(np.bincount(group)))
+    stretch = np.sqrt((groups + 1) / np.random.default_rng(0).chisquare(max(groups - 1, 0.1), len(lows)))
+    stretched = (draws.mean() + stretch * (draws - draws.mean()) for draws in (lows, highs))
+    return Drawn(value, *(draws.clip(worth.min(), worth.max()) for draws in stretched))
 
 
 def by_judge(group: Ints, verdict: Ints, worth: Floats, stream: int = 0) -> Drawn:
@@ -40,7 +54,7 @@ def by_judge(group: Ints, verdict: Ints, worth: Floats, stream: int = 0) -> Draw
     generator, _ = next(resampling.rounds(1, stream))
     phantom, weight = generator.choice([worth.min(), worth.max()], len(total)), generator.exponential(size=len(total))
     draws = (total + weight * phantom) / (count + weight)
-    return Drawn(float(values.mean()), draws, draws)
+    return _drawn(float(values.mean()), draws, draws, group, worth)
 
 
 def by_people(sample: Sample, verdict: Ints, human: Ints, worth: Floats, ordered: bool, stream: int = 0) -> Drawn:
@@ -57,12 +71,9 @@ def by_people(sample: Sample, verdict: Ints, human: Ints, worth: Floats, ordered
     said = estimator.table(counts).sum(axis=0)
     draws = np.concatenate([tables.sum(axis=-2) for tables in estimator.new_items(counts, stream)])
     lows, highs = (draws @ np.r_[worth, bound] / draws.sum(axis=-1) for bound in (worth.min(), worth.max()))
-    return Drawn(float(ratio(said @ worth, said.sum())), lows, highs)
+    return _drawn(float(ratio(said @ worth, said.sum())), lows, highs, sample.group, worth)
 
 
 def towards(labels: Ints, second: resampling.Bools) -> Ints:
     """Pair values (a, tie, b) as win, tie and loss for a model, which gave response b where `second`."""
     return np.where(second & (labels != MISSING), 2 - labels, labels)
-
-
-WIN = np.array([1, 0.5, 0])

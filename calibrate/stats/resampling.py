@@ -12,7 +12,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 DRAWS = 4000
-MAX_GROUPS = 200
+MIN_QUESTIONS, MAX_GROUPS = 8, 200
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -31,8 +31,14 @@ def question_weights() -> Floats:
 
 
 def deal(questions: Ints) -> Ints:
-    """Each item's group. A question's items stay together, and past MAX_GROUPS questions share groups."""
-    return np.unique(questions, return_inverse=True)[1] % MAX_GROUPS
+    """Each item's group. A question's items stay together, and past MAX_GROUPS questions share groups.
+
+    A handful of questions is no sample of questions, and one alone would give an interval of no width. Their items
+    are then dealt singly, for an interval that is about new responses to the same questions.
+    """
+    _, question, sizes = np.unique(questions, return_inverse=True, return_counts=True)
+    few = len(questions) ** 2 < MIN_QUESTIONS * (sizes**2).sum()
+    return (np.arange(len(questions)) if few else question) % MAX_GROUPS
 
 
 def other_labels(size: int, ordered: bool) -> Floats:

@@ -37,7 +37,7 @@ class Sample:
     entered: Ints  # The moments at which the item joined the audit sample and left it by being claimed.
     left: Ints
 
-    def __getitem__(self, rows: Bools) -> "Sample":
+    def __getitem__(self, rows: Bools | Ints) -> "Sample":
         return Sample(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def as_census(self) -> "Sample":

@@ -1,1 +1,155 @@
-urlpatterns: list = []
+"""The Results tab: how good the judged models are, and what more accuracy would cost."""
+
+from typing import TYPE_CHECKING, Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from annotations.errors import InputError
+from calibrate.reports import goals, snapshots
+from calibrate.reports.figure import money
+from calibrate.routing import corrections
+from calibrate.routing.choices import active_judge, routing_of
+from calibrate.web import result_charts
+from calibrate.web.scope import Scope
+
+if TYPE_CHECKING:
+    from calibrate.reports.plan import Plan
+    from calibrate.reports.results import Duel, Results, Slice
+
+MEASURES = {"pair": "win rate", "pass_fail": "pass rate", "ordered": "mean score"}
+AUDIT_SHARES = {"": "The project's", "0.5": "Half", "0.25": "A quarter", "0": "None: fix only"}
+
+
+def _names(scope: Scope) -> dict[str, str]:
+    """The scope as the reports' arguments; empty if there is nothing to report on."""
+    if not (scope.batches and scope.judge and scope.criterion):
+        return {}
+    return {"batch": scope.batch_name, "criterion": scope.criterion.name, "judge": scope.judge.name}
+
+
+@require_GET
+def page(request: HttpRequest, slug: str) -> HttpResponse:
+    scope = Scope.of(request, slug)
+    context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
+    if not (scope.criterion and _names(scope)):
+        return render(request, "results/empty.html", context)
+
+    from calibrate.reports.results import results  # NumPy stays out of start-up.
+
+    found, stale = snapshots.get(results, scope.project, wait=False, **_names(scope))
+    fits = corrections.fits(scope.project, scope.judge).filter(criterion=scope.criterion)
+    context |= {
+        "found": found,
+        "stale": stale,
+        "measure": MEASURES.get(scope.criterion.kind),
+        "fit": fits.defer("items", "predictions").first(),
+        "strategy": routing_of(scope.project).strategy,
+        "active": active_judge(scope.project),
+        "audit_shares": AUDIT_SHARES,
+    }
+    if found and found.standings:
+        models = [standing.model for standing in found.standings]
+        context |= {
+            "best": found.standings[0],
+            "lead": _duel(found, *models[:2]) if len(models) > 1 else None,
+            "dots": result_charts.dots(found.standings, scope.criterion.kind != "ordered"),
+            "rated": any(standing.judge_rating for standing in found.standings),
+            "tiles": _tiles(scope, found),
+            "grids": [
+                _grid(title, models, slices)
+                for title, slices in (("Batch", found.batches), ("Category", found.categories))
+                if slices
+            ],
+        }
+        if len(models) > 1:
+            sides = [request.GET.get(side, "") for side in "ab"]
+            a, b = (name if name in models else default for name, default in zip(sides, models, strict=False))
+            context |= {"models": models, "a": a, "b": b, "duel": _duel(found, a, b)}
+    return render(request, "results/page.html", context)
+
+
+def _duel(found: "Results", a: str | None, b: str | None) -> "Duel | None":
+    return next((duel for duel in found.duels if {duel.first, duel.second} == {a, b}), None)
+
+
+def _tiles(scope: Scope, found: "Results") -> list[tuple[Any, ...]]:
+    if not (found.rank_agreement and found.score_error):
+        return []
+    unit = "On the scale" if found.score_error.name.startswith("mean") else "In percentage points"
+    url = scope.url("items", show="disagree")
+    return [
+        (found.rank_agreement, "Ranks them right", "The share of pairs of models that it orders as people would.", url),
+        (found.score_error, "Its figures are off by", f"{unit}, for the average model.", url),
+    ]
+
+
+def _grid(title: str, models: list[str | None], slices: "list[Slice]") -> dict[str, Any]:
+    cells = [{standing.model: standing for standing in part.standings} for part in slices]
+    columns = [model for model in models if any(model in row for row in cells)]
+    rows = [(part, [row.get(model) for model in columns]) for part, row in zip(slices, cells, strict=True)]
+    return {"title": title, "columns": columns, "rows": rows}
+
+
+@require_GET
+def planner(request: HttpRequest, slug: str) -> HttpResponse:
+    """The tab loads this last, as it can take a while. Without scripts it is a page of its own."""
+    from calibrate.reports.plan import plan
+
+    scope = Scope.of(request, slug)
+    context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
+    if not _names(scope):
+        return render(request, "results/empty.html", context)
+    made, stale = snapshots.get(plan, scope.project, wait=False, **_names(scope))
+    by_budget = request.GET.get("goal") == "budget"
+    amount = request.GET.get("amount", "").strip()[:40] or ("20%" if by_budget else goals.DEFAULT_TARGET)
+    context |= {"plan": made, "stale": stale, "by_budget": by_budget, "amount": amount}
+    if made and not made.reason:
+        try:
+            context |= _planned(made, (goals.for_budget if by_budget else goals.for_target)(made, amount))
+        except InputError as error:
+            context["error"] = error
+    return render(request, "results/plan.html", context)
+
+
+def _planned(made: "Plan", answer: goals.Answer) -> dict[str, Any]:
+    def priced(cost: float | None) -> str:
+        return "" if cost is None else money(cost)
+
+    return {
+        "answer": answer,
+        "stopping": goals.stopping(made),
+        "onward": made.onward and result_charts.onward(made, answer.onward),
+        "steps": [(point, priced(point.cost)) for point in made.onward[:: max(1, len(made.onward) // 10)]],
+        "frontier": result_charts.frontier(made, answer.afresh.point if answer.afresh else None),
+        "milestones": [(choice, priced(choice.point.cost)) for choice in goals.milestones(made)],
+        "unpriced": [mix.name for mix in made.mixes if mix.judge_cost is None],
+        "widths": [
+            (width, n, priced(n * made.label_price) if n and made.label_price else "") for width, n in made.widths
+        ],
+    }
+
+
+@require_GET
+def replay(request: HttpRequest, slug: str) -> HttpResponse:
+    from calibrate.reports.simulation import compare
+
+    scope, asked = Scope.of(request, slug), request.GET.get("audit_share", "")
+    context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
+    if not _names(scope):
+        return render(request, "results/empty.html", context)
+    share = float(asked) if asked and asked in AUDIT_SHARES else scope.project.audit_share
+    found, stale = snapshots.get(compare, scope.project, wait=False, audit_share=share, **_names(scope))
+    context |= {"found": found, "stale": stale, "chart": found and found.curves and result_charts.replayed(found)}
+    if found:
+        context["rows"] = list(zip(found.shares, zip(*found.curves.values(), strict=True), strict=True))
+    return render(request, "results/replay.html", context)
+
+
+urlpatterns = [
+    path("results", page, name="results"),
+    path("results/plan", planner, name="plan"),
+    path("results/replay", replay, name="replay"),
+]
