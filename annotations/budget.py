@@ -8,7 +8,6 @@ from typing import Literal
 from annotations.errors import InputError, quoted
 from annotations.models import Batch, Project
 
-SUGGESTED = "20%"
 ASSUMED_SECONDS = 30.0
 """How long a label is expected to take before any has been timed."""
 
@@ -42,6 +41,12 @@ class Budget:
     def __str__(self) -> str:
         number = f"{self.amount * (100 if self.unit == 'share' else 1):.6f}".rstrip("0").rstrip(".")
         return {"share": "{}%", "labels": "{}", "dollars": "${}"}[self.unit].format(number)
+
+
+def suggested_share(batch: Batch | None) -> float:
+    """A fifth of the items, or the next fifth if that much is already labelled."""
+    fifths = 5 * batch.tasks_done // batch.size if batch and batch.size else 0
+    return min(fifths + 1, 5) / 5
 
 
 def cost(project: Project, tasks: float, seconds: float | None) -> float | None:

@@ -66,7 +66,14 @@ def create() -> Project:
             raise InputError(f"A project of your own is called {SLUG}, so the simulated one cannot be added.")
         return project
     project = Project.objects.create(
-        slug=SLUG, name="Demo", seed=SLUG, simulated=True, guidelines=_GUIDELINES, hourly_rate=30, overlap=0.2
+        slug=SLUG,
+        name="Demo",
+        seed=SLUG,
+        simulated=True,
+        guidelines=_GUIDELINES,
+        hourly_rate=30,
+        overlap=0.2,
+        budget="60%",
     )
     random, truth = Random(7), dict[str, float]()
     rows = ((Place(SLUG, line), row) for line, row in enumerate(_rows(random, truth), 1))

@@ -27,10 +27,11 @@ class InviteForm(RoleForm):
 
 
 def _page(request: HttpRequest, project: Project, invite: InviteForm | None = None, **shown_once: Any) -> HttpResponse:
-    invite = invite or InviteForm(initial={"budget": project.budget or budget.SUGGESTED})
     newest = Batch.objects.filter(project=project).first()
-    size = f" ({round(0.2 * newest.size):,} of the newest batch's {newest.size:,})" if newest else ""
-    invite.fields["budget"].help_text = f"We suggest 20% of the items{size}. Or a count, money ($200), or none."
+    share = budget.suggested_share(newest)
+    size = f" ({round(share * newest.size):,} of the newest batch's {newest.size:,})" if newest else ""
+    invite = invite or InviteForm(initial={"budget": project.budget or f"{share:.0%}"})
+    invite.fields["budget"].help_text = f"We suggest {share:.0%} of the items{size}. Or a count, money ($200), or none."
     context = {
         "project": project,
         "tab": "team",
