@@ -5,9 +5,9 @@ from uuid import UUID
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
-from django.shortcuts import get_object_or_404
 
-from annotations.models import Membership, Project, Role, Task, User
+from annotations import sql
+from annotations.models import Annotator, Project, Role, Task, User
 
 
 def user_of(request: HttpRequest) -> User:
@@ -18,7 +18,10 @@ def user_of(request: HttpRequest) -> User:
 def role_in(project: Project, user: User) -> str | None:
     if user.is_admin:
         return Role.LEAD
-    return Membership.objects.filter(project=project, user=user).values_list("role", flat=True).first()
+    roles = sql.rows(
+        "SELECT role FROM annotations_membership WHERE project_id = %s AND user_id = %s", project.pk, user.pk
+    )
+    return roles[0][0] if roles else None
 
 
 def projects_of(user: User) -> QuerySet[Project]:
@@ -30,13 +33,20 @@ def may_create_projects(user: User) -> bool:
     return user.is_admin or user.memberships.filter(role=Role.LEAD).exists()
 
 
+def _project_and_role(request: HttpRequest, slug: str) -> tuple[Project, str]:
+    for project in sql.fetch(Project, "slug = %s AND NOT deleting", slug):
+        if role := role_in(project, user_of(request)):
+            return project, role
+    raise Http404
+
+
 def member_project(request: HttpRequest, slug: str) -> Project:
-    return get_object_or_404(projects_of(user_of(request)), slug=slug)
+    return _project_and_role(request, slug)[0]
 
 
 def led_project(request: HttpRequest, slug: str) -> Project:
-    project = member_project(request, slug)
-    if role_in(project, user_of(request)) != Role.LEAD:
+    project, role = _project_and_role(request, slug)
+    if role != Role.LEAD:
         raise PermissionDenied
     return project
 
@@ -46,5 +56,8 @@ def own_task(project: Project, user: User, task_id: UUID | str) -> Task:
         pk = UUID(str(task_id))
     except ValueError:
         raise Http404 from None
-    tasks = Task.objects.select_related("annotator")
-    return get_object_or_404(tasks, pk=pk, annotator__project=project, annotator__user=user)
+    for annotator in sql.fetch(Annotator, "project_id = %s AND user_id = %s", project.pk, user.pk):
+        for task in sql.fetch(Task, "id = %s AND annotator_id = %s", pk, annotator.pk):
+            task.annotator = annotator
+            return task
+    raise Http404

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from annotations import activity
+from annotations import activity, sql
 from annotations.errors import InputError, quoted
 from annotations.models import ApiToken, Invitation, Membership, Project, Role, User
 
@@ -114,4 +114,8 @@ def issue_token(project: Project, user: User, role: str, actor: User | None = No
 
 
 def find_token(secret: str) -> ApiToken | None:
-    return ApiToken.objects.select_related("project", "user").filter(digest=_digest(secret)).first()
+    for token in sql.fetch(ApiToken, "digest = %s", _digest(secret)):
+        (token.project,) = sql.fetch(Project, "id = %s", token.project_id)
+        (token.user,) = sql.fetch(User, "id = %s", token.user_id)
+        return token
+    return None

@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import DatabaseError, connection, transaction
-from django.db.models import F, Model, QuerySet
+from django.db.models import Model, QuerySet
 from django.utils import timezone
 
+from annotations import sql
 from annotations.models import Project
 
 T = TypeVar("T")
@@ -26,12 +27,15 @@ _sqlite_writer = threading.RLock()
 def locked(project_id: int) -> Iterator[Project]:
     """A transaction that is alone in changing this project's queue. Keep it short: labelling waits for it."""
     with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
-        yield Project.objects.select_for_update(no_key=True).get(pk=project_id)
+        lock = " FOR NO KEY UPDATE" if connection.vendor == "postgresql" else ""
+        if not (found := sql.fetch(Project, f"id = %s{lock}", project_id)):
+            raise Project.DoesNotExist
+        yield found[0]
 
 
 def touch(project_id: int) -> None:
     """Marks the project's figures as out of date."""
-    Project.objects.filter(pk=project_id).update(revision=F("revision") + 1)
+    sql.run("UPDATE annotations_project SET revision = revision + 1 WHERE id = %s", project_id)
 
 
 def chunks(rows: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
@@ -59,8 +63,8 @@ def update(model: type[Model], column: str, ids: Sequence[int], values: Sequence
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             source = "unnest(%s::bigint[], %s::float8[]) AS new (id, value)"
-            sql = f"UPDATE {table} SET {column} = new.value FROM {source} WHERE {table}.id = new.id"
-            cursor.execute(sql, [list(ids), list(values)])
+            statement = f"UPDATE {table} SET {column} = new.value FROM {source} WHERE {table}.id = new.id"
+            cursor.execute(statement, [list(ids), list(values)])
         else:
             cursor.executemany(f"UPDATE {table} SET {column} = %s WHERE id = %s", list(zip(values, ids, strict=True)))
 

@@ -4,9 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q
-
-from annotations import db
+from annotations import db, sql
 from annotations.human_labels import HumanLabel, settle
 from annotations.models import Criterion, Item, Label, Project, Task
 
@@ -25,10 +23,11 @@ class Demand:
     @classmethod
     def of(cls, project: Project) -> "Demand":
         """The project's settings, cut to what the people who have started labelling can supply."""
-        people = dict(project.annotators.filter(Q(active=True) | Q(set_aside=True)).values_list("pk", "set_aside"))
-        set_aside = {pk for pk, aside in people.items() if aside}
+        known = "SELECT id, set_aside FROM annotations_annotator WHERE project_id = %s AND (active OR set_aside)"
+        people = sql.rows(known, project.pk)
+        set_aside = {pk for pk, aside in people if aside}
         team = len(people) - len(set_aside)
-        criteria = list(Criterion.objects.filter(project=project))
+        criteria = sql.fetch(Criterion, f"project_id = %s AND {sql.PUBLISHED} ORDER BY id", project.pk)
         return cls(criteria, max(1, min(project.labels_per_item, team)), project.overlap * (team > 1), set_aside)
 
     def wanted(self, said: list[HumanLabel], *, u: float, picked: bool, claimed: bool, asked: int) -> int | None:
@@ -57,31 +56,33 @@ def _standing(said: list[HumanLabel], *, flagged: bool, skipped: bool) -> str:
 def recount(demand: Demand, item_ids: list[int]) -> None:
     """Sets `wanted` and `standing` on a chunk of items. The caller holds the project's lock."""
     given, skips, flagged = defaultdict(list), Counter[int](), set()
-    labels = Label.objects.filter(item__in=item_ids, current=True)
-    for item, criterion, person, value, source in labels.values_list(
-        "item", "criterion", "annotator", "value", "source"
-    ):
+    ids = sql.marks(item_ids)
+    labels = f"""SELECT item_id, criterion_id, annotator_id, value, source FROM annotations_label
+        WHERE item_id IN ({ids}) AND "current" AND {sql.PUBLISHED}"""
+    for item, criterion, person, value, source in sql.rows(labels, *item_ids):
         if person not in demand.set_aside:
             given[item, criterion].append((value, source))
-    tasks = Task.objects.filter(item__in=item_ids, state__in=(Task.State.DONE, Task.State.SKIPPED))
-    for item, person, state, flag in tasks.values_list("item", "annotator", "state", "flagged"):
+    tasks = f"""SELECT item_id, annotator_id, state, flagged FROM annotations_task
+        WHERE item_id IN ({ids}) AND state IN ('done', 'skipped')"""
+    for item, person, state, flag in sql.rows(tasks, *item_ids):
         if person not in demand.set_aside:
             skips[item] += state == Task.State.SKIPPED
             flagged.update([item] * flag)
 
     scales = [(criterion.pk, criterion.scale) for criterion in demand.criteria]
     changes = defaultdict(list)
-    items = Item.stored.filter(pk__in=item_ids, purged=0)
-    for pk, u, turn, claim, asked, *before in items.values_list(
-        "pk", "u", "turn", "claim", "asked", "wanted", "standing"
-    ):
+    items = (
+        f"SELECT id, u, turn, claim, asked, wanted, standing FROM annotations_item WHERE id IN ({ids}) AND purged = 0"
+    )
+    for pk, u, turn, claim, asked, *before in sql.rows(items, *item_ids):
         said = [settle(scale, given[pk, key]) if (pk, key) in given else _UNLABELLED for key, scale in scales]
         wanted = demand.wanted(said, u=u, picked=turn is not None, claimed=claim is not None, asked=asked)
         after = (0 if skips[pk] >= MAX_SKIPS else wanted, _standing(said, flagged=pk in flagged, skipped=skips[pk] > 0))
         if after != tuple(before):
             changes[after].append(pk)
     for (wanted, standing), pks in changes.items():
-        Item.stored.filter(pk__in=pks).update(wanted=wanted, standing=standing)
+        change = f"UPDATE annotations_item SET wanted = %s, standing = %s WHERE id IN ({sql.marks(pks)})"
+        sql.run(change, wanted, standing, *pks)
 
 
 def recount_items(project: Project, item_ids: Iterable[int]) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from annotations import db
+from annotations import db, sql
 from annotations.demand import Demand, recount, recount_project
 from annotations.errors import InputError, quoted
-from annotations.models import Batch, Content, Criterion, Label, Project, Task
+from annotations.models import Criterion, Label, Project, Task
 from annotations.queue import LEASE
 from annotations.scales import Kind
 from annotations.texts import Texts
@@ -20,6 +20,9 @@ MAX_SECONDS = 4 * 3600
 MAX_UNREPORTED_SECONDS = 300
 """A client that reports no active time is charged the time since the task was served, up to this."""
 
+_OWN = "item_id = %s AND annotator_id = %s AND source NOT IN ('ruling', 'correction')"
+_WITHDRAW = f'UPDATE annotations_label SET "current" = FALSE WHERE {_OWN} AND "current"'
+
 
 def shown_values(criterion: Criterion) -> tuple[str, ...]:
     """The answers that an annotator can give. For a pair they name the slots, since the sides are shuffled."""
@@ -28,7 +31,7 @@ def shown_values(criterion: Criterion) -> tuple[str, ...]:
 
 def shown_texts(task: Task) -> Texts:
     """The item's texts, with a pair's responses in this task's order."""
-    texts = Texts.load(Content.objects.values_list("body", flat=True).get(item=task.item_id))
+    texts = Texts.load(sql.rows("SELECT body FROM annotations_content WHERE item_id = %s", task.item_id)[0][0])
     if task.swapped:
         texts.responses.reverse()
     return texts
@@ -72,32 +75,28 @@ def label(
         if answers.keys() != criteria.keys() and not (outdated and answers.keys() & criteria.keys()):
             raise InputError(f"Give one value for each criterion, and no others: {', '.join(criteria)}.")
         values = {c.pk: stored_value(c, answers[name], task.swapped) for name, c in criteria.items() if name in answers}
-        state, purged = Task.objects.values_list("state", "item__purged").get(pk=task.pk)
+        now_stands = """SELECT state, note, (SELECT purged FROM annotations_item WHERE id = item_id)
+            FROM annotations_task WHERE id = %s"""
+        ((state, earlier_note, purged),) = sql.rows(now_stands, task.pk)
         retired = seen < project.fresh_from or state == Task.State.RETIRED
         current = task.counts and not retired
 
-        mine = _own_labels(task).filter(current=current, retired=retired)
-        before = dict(mine.order_by("pk").values_list("criterion", "value"))
+        mine = f'SELECT criterion_id, value FROM annotations_label WHERE {_OWN} AND "current" = %s AND retired = %s'
+        before = dict(sql.rows(f"{mine} ORDER BY id", task.item_id, task.annotator_id, current, retired))
         changed = {criterion: value for criterion, value in values.items() if before.get(criterion) != value}
         if seconds is None:
             seconds = 0 if before else min((now - task.served).total_seconds(), MAX_UNREPORTED_SECONDS)
-        if before:
-            mine.filter(criterion__in=changed).update(current=False)
         shared = {"item_id": task.item_id, "annotator_id": task.annotator_id, "source": task.purpose, "rubric": seen}
-        shared |= {"swapped": task.swapped, "current": current, "retired": retired}
-        Label.stored.bulk_create(
-            Label(criterion_id=criterion, value=value, seconds=seconds / len(changed), **shared)
-            for criterion, value in changed.items()
-        )
+        shared |= {"swapped": task.swapped, "current": current, "retired": retired, "created": now}
+        for criterion, value in changed.items():
+            if criterion in before and current:
+                sql.run(f"{_WITHDRAW} AND criterion_id = %s", task.item_id, task.annotator_id, criterion)
+            sql.insert(Label, criterion_id=criterion, value=value, seconds=seconds / len(changed), **shared)
         if retired:
             return
-        complete = len(before | values) == len(criteria)
-        Task.objects.filter(pk=task.pk).update(
-            state=Task.State.DONE if complete else Task.State.OPEN,
-            expires=None if complete else now,
-            note="" if purged else note or F("note"),
-            flagged=flagged,
-        )
+        ending = (Task.State.DONE, None) if len(before | values) == len(criteria) else (Task.State.OPEN, now)
+        finish = "UPDATE annotations_task SET state = %s, expires = %s, note = %s, flagged = %s WHERE id = %s"
+        sql.run(finish, *ending, "" if purged else note or earlier_note, flagged, task.pk)
         _settle(task, demand, tasks_done=int(bool(changed) and not before), seconds=seconds * bool(changed))
 
 
@@ -116,12 +115,8 @@ def undo(task: Task) -> None:
     with db.locked(task.annotator.project_id) as project:
         finished = Task.objects.filter(pk=task.pk, state__in=(Task.State.DONE, Task.State.SKIPPED), item__purged=0)
         if finished.update(state=Task.State.OPEN, expires=timezone.now() + LEASE):
-            withdrawn = _own_labels(task).filter(current=True).update(current=False)
+            withdrawn = sql.run(_WITHDRAW, task.item_id, task.annotator_id)
             _settle(task, Demand.of(project), tasks_done=-bool(withdrawn))
-
-
-def _own_labels(task: Task) -> QuerySet[Label]:
-    return Label.stored.filter(item=task.item_id, annotator=task.annotator_id).exclude(source__in=Label.BY_LEAD)
 
 
 def reopen(project: Project) -> None:
@@ -145,7 +140,6 @@ def _check(seconds: float | None, note: str) -> None:
 
 def _settle(task: Task, demand: Demand, *, tasks_done: int = 0, seconds: float = 0) -> None:
     recount(demand, [task.item_id])
-    Batch.stored.filter(pk=task.batch_id).update(
-        tasks_done=F("tasks_done") + tasks_done, seconds=F("seconds") + seconds
-    )
+    charge = "UPDATE annotations_batch SET tasks_done = tasks_done + %s, seconds = seconds + %s WHERE id = %s"
+    sql.run(charge, tasks_done, seconds, task.batch_id)
     db.touch(task.annotator.project_id)

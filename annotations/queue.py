@@ -6,16 +6,21 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from random import SystemRandom
 from typing import Any
+from uuid import uuid4
 
-from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from annotations import budget, db, schedule
+from annotations import budget, db, schedule, sql
 from annotations.demand import Demand, recount_project
 from annotations.models import Annotator, Batch, Criterion, Intake, Item, Project, Task, User
 
 LEASE = timedelta(minutes=15)
+
+# Each matches one of Item's partial indexes.
+_FRESH = "batch_id = %s AND wanted IS NULL AND priority IS NOT NULL"
+_UNCLAIMED = "batch_id = %s AND claim IS NULL AND priority IS NOT NULL"
+_UNFINISHED = "batch_id = %s AND wanted > 0"
 
 _random = SystemRandom()
 
@@ -45,14 +50,14 @@ class Hand:
 
 def annotator_for(project: Project, user: User) -> Annotator:
     """The user as one of the people whom the queue counts on."""
-    annotator, _ = Annotator.objects.get_or_create(project=project, user=user, defaults={"name": user.email})
-    if not annotator.active:
-        with db.locked(project.pk) as current:
-            before = Demand.of(current)
-            Annotator.objects.filter(pk=annotator.pk).update(active=True)
-            after = Demand.of(current)
-        if (before.labels_per_item, before.overlap) != (after.labels_per_item, after.overlap):
-            recount_project(project)
+    for annotator in sql.fetch(Annotator, "project_id = %s AND user_id = %s AND active", project.pk, user.pk):
+        return annotator
+    with db.locked(project.pk) as current:
+        before, joining = Demand.of(current), {"name": user.email, "active": True}
+        annotator, _ = Annotator.objects.update_or_create(project=project, user=user, defaults=joining)
+        after = Demand.of(current)
+    if (before.labels_per_item, before.overlap) != (after.labels_per_item, after.overlap):
+        recount_project(project)
     return annotator
 
 
@@ -65,7 +70,7 @@ def deal(annotator: Annotator, size: int = 1, *, practice: bool = False) -> Hand
         dealer = _Dealer(project, annotator, Demand.of(project), timezone.now(), practice)
         if project.archived or annotator.pk in dealer.demand.set_aside:
             return Hand([], dealer.demand.criteria, Idle.ARCHIVED if project.archived else Idle.SET_ASIDE)
-        tasks = list(Task.objects.filter(annotator=annotator, expires__gt=dealer.now).order_by("served")[:size])
+        tasks = sql.fetch(Task, "annotator_id = %s AND expires > %s ORDER BY served", annotator.pk, dealer.now)[:size]
         if aging := [task.pk for task in tasks if task.expires and task.expires < dealer.now + LEASE * 0.9]:
             Task.objects.filter(pk__in=aging).update(expires=dealer.now + LEASE)
         while len(tasks) < size:
@@ -85,7 +90,7 @@ class _Dealer:
     practice: bool
 
     def lease(self) -> Task | Idle:
-        batches = list(Batch.stored.filter(project=self.project, size__gt=0))
+        batches = sql.fetch(Batch, "project_id = %s AND size > 0 ORDER BY id DESC", self.project.pk)
         if not batches or not self.demand.criteria:
             return Idle.NO_CRITERIA if batches else Idle.NO_ITEMS
         reasons = {Idle.LABELLED}
@@ -94,32 +99,39 @@ class _Dealer:
             if allowed is not None and batch.tasks_done >= allowed:
                 if _has_work(batch):
                     reasons.add(Idle.BUDGET)
-            elif allowed is not None and batch.tasks_done + self._leases(batch).count() >= allowed:
+            elif allowed is not None and batch.tasks_done + self._leases(batch) >= allowed:
                 reasons.add(Idle.HELD)
             elif task := self._test(batch, batches) or self._resume(batch) or self._start(batch):
                 return task
-            elif _unfinished(batch).exists():
-                reasons.add(Idle.HELD if self._leases(batch).exists() else Idle.OTHERS)
+            elif _any(_UNFINISHED, batch):
+                reasons.add(Idle.HELD if self._leases(batch) else Idle.OTHERS)
         if self.project.intakes.exclude(state=Intake.State.ROUTED).exists():
             reasons.add(Idle.PREPARING)
         return next(reason for reason in Idle if reason in reasons)
 
-    def _leases(self, batch: Batch) -> QuerySet[Task]:
-        team = Annotator.objects.filter(project=self.project)
-        return Task.objects.filter(annotator__in=team, expires__gt=self.now, batch=batch)
+    def _leases(self, batch: Batch) -> int:
+        live = """SELECT count(*) FROM annotations_task WHERE expires > %s AND batch_id = %s
+            AND annotator_id IN (SELECT id FROM annotations_annotator WHERE project_id = %s AND active)"""
+        return sql.rows(live, self.now, batch.pk, self.project.pk)[0][0]
 
-    def _give(self, item: int, batch: Batch, purpose: str, *, again: bool) -> Task:
-        """With `again`, the person may have had the item before. Their old task is reopened, with its sides."""
-        fields: dict[str, Any] = {"batch": batch, "purpose": purpose, "state": Task.State.OPEN, "flagged": False}
+    def _give(self, item: int, batch: Batch, purpose: str) -> Task:
+        """If the person has had the item before, their old task is reopened, with its sides."""
+        fields: dict[str, Any] = {"batch_id": batch.pk, "purpose": purpose, "state": Task.State.OPEN, "flagged": False}
         fields |= {"rubric": self.project.rubric, "served": timezone.now(), "expires": self.now + LEASE}
-        key: dict[str, Any] = {"item_id": item, "annotator": self.annotator}
-        if again and Task.objects.filter(**key).update(**fields):
-            return Task.objects.get(**key)
-        return Task.objects.create(**key, **fields, swapped=_random.random() < 0.5)
+        for task in sql.fetch(Task, "item_id = %s AND annotator_id = %s", item, self.annotator.pk):
+            Task.objects.filter(pk=task.pk).update(**fields)
+            return Task.objects.get(pk=task.pk)
+        fields |= {"id": uuid4(), "item_id": item, "annotator_id": self.annotator.pk, "note": ""}
+        fields["swapped"] = _random.random() < 0.5
+        sql.insert(Task, **fields)
+        return Task(**fields)
 
     def _test(self, batch: Batch, batches: list[Batch]) -> Task | None:
         """A practice item for a newcomer or, now and then, a hidden check: a firm item that they have not seen."""
-        mine, rounds = self.annotator.tasks, self.project.practice * self.practice
+        rounds = self.project.practice * self.practice
+        if not rounds and not self.project.check_share:
+            return None
+        mine = self.annotator.tasks
         if rounds and len(mine.values("pk")[:rounds]) < rounds and not mine.exclude(purpose="practice").exists():
             purpose = Task.Purpose.PRACTICE
         elif _random.random() < self.project.check_share:
@@ -129,57 +141,54 @@ class _Dealer:
         firm = Item.stored.filter(standing__gt="", standing=Item.Standing.FIRM, batch__in=batches, wanted=0)
         unseen = firm.filter(~Exists(mine.filter(item=OuterRef("pk")))).values_list("pk", flat=True)
         item = (list(unseen.filter(v__gte=_random.random())[:1]) or list(unseen[:1])) if _has_work(batch) else []
-        return self._give(item[0], batch, purpose, again=False) if item else None
+        return self._give(item[0], batch, purpose) if item else None
 
     def _resume(self, batch: Batch) -> Task | None:
         """An item picked earlier that wants a label: its lease ended, it was skipped, or it needs another opinion.
 
         These come first because the estimate stops at the first picked item that has no label.
         """
-        waiting = _unfinished(batch)
-        tasks = Task.objects.filter(item=OuterRef("pk"))
-        leases = tasks.filter(expires__gt=self.now).values("item").annotate(count=Count("*")).values("count")
-        theirs = tasks.filter(annotator=self.annotator).exclude(expires__lte=self.now).exclude(state=Task.State.RETIRED)
-        open_to_them = waiting.filter(~Exists(theirs), wanted__gt=Coalesce(Subquery(leases), 0))
-        for item, asked in open_to_them.order_by("turn").values_list("pk", "asked")[:1]:
-            return self._give(item, batch, Task.Purpose.REVIEW if asked else Task.Purpose.QUEUE, again=True)
+        open_to_them = f"""SELECT id, asked FROM annotations_item AS item WHERE {_UNFINISHED}
+            AND NOT EXISTS (SELECT 1 FROM annotations_task WHERE item_id = item.id AND annotator_id = %s
+                            AND (expires > %s OR (expires IS NULL AND state != 'retired')))
+            AND wanted > (SELECT count(*) FROM annotations_task WHERE item_id = item.id AND expires > %s)
+            ORDER BY turn LIMIT 1"""
+        for item, asked in sql.rows(open_to_them, batch.pk, self.annotator.pk, self.now, self.now):
+            return self._give(item, batch, Task.Purpose.REVIEW if asked else Task.Purpose.QUEUE)
         return None
 
     def _start(self, batch: Batch) -> Task | None:
-        first_fresh = list(_fresh(batch).order_by("u").values_list("pk", flat=True)[:1])
+        first_fresh = sql.rows(f"SELECT id FROM annotations_item WHERE {_FRESH} ORDER BY u LIMIT 1", batch.pk)
         if not first_fresh:
             return None
-        unclaimed = Item.stored.filter(batch=batch, claim__isnull=True, priority__isnull=False)
-        unclaimed, share = unclaimed.order_by("-priority", "v"), self.project.audit_share
+        share, turn = self.project.audit_share, batch.turns + 1
         if share is None:
-            priorities = unclaimed.values_list("priority", flat=True)
-            share = schedule.default_share(precise=batch.precise, flat=priorities.first() == priorities.last())
-        turn = batch.turns + 1
-        pick = schedule.pick(turn, share, first_fresh, _walk(unclaimed))
+            end = f"(SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority {{}} LIMIT 1)".format
+            ((flat,),) = sql.rows(f"SELECT {end('ASC')} = {end('DESC')}", batch.pk, batch.pk)
+            share = schedule.default_share(precise=batch.precise, flat=bool(flat))
+        pick = schedule.pick(turn, share, first_fresh[0], _walk(batch))
         if pick is None:
             return None
         for claims in db.chunks(pick.claims):
-            Item.stored.filter(pk__in=claims).update(claim=turn)
-        Item.stored.filter(pk=pick.item).update(turn=turn, wanted=self.demand.labels_per_item)
-        Batch.stored.filter(pk=batch.pk).update(turns=F("turns") + 1)
-        return self._give(pick.item, batch, Task.Purpose.QUEUE, again=True)
+            sql.run(f"UPDATE annotations_item SET claim = %s WHERE id IN ({sql.marks(claims)})", turn, *claims)
+        wanted = self.demand.labels_per_item
+        sql.run("UPDATE annotations_item SET turn = %s, wanted = %s WHERE id = %s", turn, wanted, pick.item)
+        sql.run("UPDATE annotations_batch SET turns = %s WHERE id = %s", turn, batch.pk)
+        return self._give(pick.item, batch, Task.Purpose.QUEUE)
 
 
-def _fresh(batch: Batch) -> QuerySet[Item]:
-    return Item.stored.filter(batch=batch, wanted__isnull=True, priority__isnull=False)
-
-
-def _unfinished(batch: Batch) -> QuerySet[Item]:
-    return Item.stored.filter(batch=batch, wanted__gt=0)
+def _any(condition: str, batch: Batch) -> bool:
+    return bool(sql.rows(f"SELECT 1 FROM annotations_item WHERE {condition} LIMIT 1", batch.pk))
 
 
 def _has_work(batch: Batch) -> bool:
-    return _fresh(batch).exists() or _unfinished(batch).exists()
+    return _any(_FRESH, batch) or _any(_UNFINISHED, batch)
 
 
-def _walk(unclaimed: QuerySet[Item]) -> Iterator[tuple[int, bool]]:
+def _walk(batch: Batch) -> Iterator[tuple[int, bool]]:
     """Reads in growing pages: the walk is usually a step or two, but can cross many imported labels."""
-    start, size = 0, 32
-    while page := list(unclaimed.values_list("pk", "wanted")[start : start + size]):
-        yield from ((pk, wanted is None) for pk, wanted in page)
+    walk = f"SELECT id, wanted IS NULL FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority DESC, v"
+    start, size = 0, 16
+    while page := sql.rows(f"{walk} LIMIT %s OFFSET %s", batch.pk, size, start):
+        yield from page
         start, size = start + size, size * 8

@@ -46,7 +46,9 @@ class Declaration(NamedTuple):
     levels: dict[str, str] = {}
 
 
-def save(project: Project, criterion: Criterion, declared: Declaration, actor: User, *, afresh: bool = False) -> None:
+def save(
+    project: Project, criterion: Criterion, declared: Declaration, actor: User | None, *, afresh: bool = False
+) -> None:
     """Declares a new criterion, or changes one. Items labelled without a new one return to the queue."""
     added, name, scale = criterion.pk is None, declared.name, declared.scale
     what = f"{'Added' if added else 'Edited'} the criterion {quoted(name)}."
@@ -70,7 +72,7 @@ def save(project: Project, criterion: Criterion, declared: Declaration, actor: U
         labelling.reopen(project)
 
 
-def delete(criterion: Criterion, actor: User) -> None:
+def delete(criterion: Criterion, actor: User | None) -> None:
     with new_version(criterion.project, actor, f"Removed the criterion {quoted(criterion.name)}.") as project:
         _check_no_import(project)
         if is_used(criterion):

@@ -14,7 +14,7 @@ def has_labels(project: Project) -> bool:
 
 
 @contextmanager
-def new_version(project: Project, actor: User, what: str, *, afresh: bool = False) -> Iterator[Project]:
+def new_version(project: Project, actor: User | None, what: str, *, afresh: bool = False) -> Iterator[Project]:
     """Files the present rubric, and gives the locked project to edit. With `afresh`, calibration starts again."""
     figures = None
     if afresh:
