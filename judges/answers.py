@@ -16,7 +16,7 @@ from judges.engine import Entry
 from judges.models import Answer, Verdict, Version
 from judges.sampling import Ballot
 
-_ITEMS_A_READ = 100
+_ITEMS_A_READ = 50
 _KEY = ["version_id", "item_id", "criterion_id", "order", "sample"]
 _CONTENT = [*(field.name for field in fields(Outcome)), "request", "run_id", "published"]
 _VOTE = ["item_id", "criterion_id", "order", "sample", "value", "cost_usd"]

@@ -126,6 +126,15 @@ def _rubrics(project: Project, draft: Draft) -> tuple[Rubric, ...]:
     return tuple(rubrics[pk] for pk in sorted(rubrics))
 
 
+def _check_examples(project: Project, examples: list[Example], rubrics: tuple[Rubric, ...]) -> None:
+    """An example from the test split would show the judge an answer that it is later scored on."""
+    items = Item.objects.filter(batch__project=project, pk__in=[example.item for example in examples])
+    usable = {item.pk for item in items if item.split == "dev"}
+    values = {(rubric.criterion, value) for rubric in rubrics for value in rubric.values}
+    if any(example.item not in usable or (example.criterion, example.value) not in values for example in examples):
+        raise InputError("A gold example must be an item of the dev split, with a value of a criterion that is judged.")
+
+
 def pin(project: Project, draft: Draft) -> tuple[Endpoint | None, Spec]:
     """The draft with all its defaults filled in, and the project's rubric as it is now."""
     rubrics = _rubrics(project, draft)
@@ -143,10 +152,7 @@ def pin(project: Project, draft: Draft) -> tuple[Endpoint | None, Spec]:
         raise InputError("Name the model that is to judge.")
     if (draft.input_price is None) != (draft.output_price is None):
         raise InputError("Give both the input price and the output price, or neither.")
-    own = set(Item.objects.filter(batch__project=project, pk__in=[e.item for e in draft.examples]).values_list("pk"))
-    values = {(rubric.criterion, value) for rubric in rubrics for value in rubric.values}
-    if any((e.item,) not in own or (e.criterion, e.value) not in values for e in draft.examples):
-        raise InputError("Each example must be an item of this project, with a value of one of the judge's criteria.")
+    _check_examples(project, draft.examples, rubrics)
     endpoint = endpoints.find(project, draft.endpoint)
     if draft.temperature is not None and endpoint.provider not in ("openai", "azure"):
         raise InputError(f"{endpoint.get_provider_display()} takes no temperature. Leave it out.")

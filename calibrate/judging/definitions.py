@@ -36,14 +36,14 @@ class _Place(msgspec.Struct):
 def define(project: Project, draft: Draft, user: User | None = None) -> tuple[Version, bool]:
     """All or nothing. Returns the version, and whether it is new."""
     with db.locked(project.pk) as project:
-        _declare(project, draft)
+        _declare(project, draft, user)
         version, new = versions.save(project, draft)
         if new:
             activity.record(project, user, f"Defined the judge {version.judge.name}.")
     return version, new
 
 
-def _declare(project: Project, draft: Draft) -> None:
+def _declare(project: Project, draft: Draft, actor: Any) -> None:
     """A criterion that comes with a scale is added to the project, for annotators too, unless the project has it."""
     existing = {criterion.name.casefold(): criterion for criterion in Criterion.objects.filter(project=project)}
     for wording in draft.criteria:
@@ -53,8 +53,8 @@ def _declare(project: Project, draft: Draft) -> None:
             continue
         scale = PAIR if wording.scale.strip().lower() == "pair" else parse_scale(wording.scale)
         if criterion is None or criteria.is_placeholder(criterion):
-            criterion = criterion or Criterion()
-            criteria.save(project, criterion, name, scale, wording.question.strip(), wording.levels)
+            declared = criteria.Declaration(name, scale, wording.question.strip(), wording.levels)
+            criteria.save(project, criterion or Criterion(), declared, actor)
         elif criterion.scale != scale:
             raise InputError(
                 f"The project rates {quoted(name)} on the scale {criterion.scale}, not {scale}. Leave the scale out, "
@@ -62,7 +62,7 @@ def _declare(project: Project, draft: Draft) -> None:
             )
     for criterion in existing.values() if any(wording.scale for wording in draft.criteria) else ():
         if criteria.is_placeholder(criterion):
-            criteria.delete(criterion)
+            criteria.delete(criterion, actor)
 
 
 def read(project: Project, path: Path) -> Draft:

@@ -12,6 +12,7 @@ from judges.models import Run, Version
 from judges.tallies import Progress
 
 _CASES_A_TRANSACTION = 500
+_HEADROOM = 1.1
 
 
 class Shelf(Ledger):
@@ -46,19 +47,29 @@ class Books(Shelf):
     def __init__(self, version: Version, run: Run, items: int, tell: Callable[[Run], None]) -> None:
         super().__init__(version)
         self.run, self.run_id, self.tell, self._inherited_risk = run, run.pk, tell, run.at_risk
+        self._covered = 0.0
         self.progress = Progress(total=items * len(version.spec.rubrics))
         self._row = Run.objects.filter(pk=run.pk, holder=run.holder)
         self._row.update(progress=asdict(self.progress))
 
     def risk(self, dollars: float) -> None:
-        self._row.update(at_risk=self._inherited_risk + dollars)
+        """Written with room to spare, so that few sendings have to wait for a write."""
+        if dollars > self._covered:
+            self.settle(_HEADROOM * dollars)
+
+    def settle(self, at_risk: float) -> None:
+        self._covered = at_risk
+        self._row.update(at_risk=self._inherited_risk + at_risk)
 
     def close(self, case: Case) -> None:
         super().close(case)
         self.progress.count(case)
 
     def tick(self, held_back: bool) -> bool:
+        published = bool(self._closed)
         super().tick(held_back)
+        if published:  # A judge's first verdicts change the rule, and so the places of the items that have none.
+            refresh.reorder(self.version.judge.project)
         self.progress.held_back = held_back
         self.run.progress = asdict(self.progress)
         self._row.update(progress=self.run.progress)

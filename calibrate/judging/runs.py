@@ -147,7 +147,7 @@ def perform(run: Run, tell: Callable[[Run], None] = lambda _: None) -> Run:
                 engine.run(answers.cases(version, items))
             except InputError as cause:
                 error = str(cause)
-            books.risk(engine.unaccounted)
+            books.settle(engine.unaccounted)
             state = State.CAPPED if engine.capped else None if engine.stopped else State.DONE
     except InputError as cause:
         error = str(cause)

@@ -98,7 +98,7 @@ def _admit(project: Project, row: dict[str, Any], batch: str) -> Item:
         raise InputError("A text holds half of a surrogate pair. Send valid Unicode.") from None
     given = row | {"id": row.get("id") or blake2b(content, digest_size=10).hexdigest()}
     records = [r for r in native.read([(Place("The request", 1), given)], textual=False) if isinstance(r, ItemRecord)]
-    importer.run(project, records, Options(batch))
+    importer.run(project, records, Options(batch), quiet=True)
     return Item.objects.get(batch__project=project, batch__name=batch, key=records[0].id)
 
 

@@ -102,6 +102,7 @@ def test_references(mock, judge, mode, expected):
         ({"scale": "1-5"}, "on the scale pass, fail"),
         ({"levels": {"9": "Good"}}, "not on the scale"),
         ({"criterion": "missing"}, "no criterion"),
+        ({"examples": [{"item": 999999, "criterion": 1, "value": "pass"}]}, "dev split"),
         ({"input_price": 1}, "both"),
         ({"provider": "anthropic", "temperature": 0}, "no temperature"),
         ({"concurrency": 0}, "concurrency"),

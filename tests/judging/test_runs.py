@@ -97,6 +97,13 @@ def test_the_cap_is_never_passed_and_can_be_raised(mock, cap):
     assert len(mock.calls) == Verdict.objects.count() == 80
 
 
+def test_items_that_a_stopped_run_did_not_reach_come_first(mock):
+    version = define(data.load(data.pairs(20)), mock, max_tokens=20, **PRICES)
+    run(version, max_cost=0.04)
+    judged = set(summaries(version))
+    assert judged and {item.key for item in Item.objects.filter(priority=0)} == judged
+
+
 def test_calls_that_may_have_been_billed_count_towards_the_cap(mock):
     version = define(data.load(data.pairs(40)), mock, max_tokens=20, **PRICES)
     mock.script = lambda call: Say(raw=b"<html>")

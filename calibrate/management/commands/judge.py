@@ -15,6 +15,7 @@ from annotations import projects
 from annotations.errors import InputError
 from calibrate.judging import definitions, previews, runs, status
 from calibrate.management import base
+from calibrate.routing import refresh
 from calibrate.routing.choices import active_judge
 from judges import tallies, versions
 from judges.models import Run, Verdict
@@ -89,6 +90,7 @@ class Command(base.Command):
                     self.progress("Waiting for another run of this judge. One that was killed is given up in 20 s.")
 
             outcome = status.of(runs.perform(run, tell))
+        refresh.route(project, self.progress)
         if run.items and not as_json:
             votes = Verdict.objects.filter(judge=version.judge, item__in=run.items).order_by(
                 "item", "criterion", "sample"

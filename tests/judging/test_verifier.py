@@ -1,0 +1,87 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from annotations.models import Item
+from judges.models import Answer, Summary
+from tests import data
+from tests.judging.fixtures import define, judge_file
+from tests.judging.servers import KEY, KEY_VARIABLE, Say
+
+DOCS = (Path(__file__).parents[2] / "docs" / "judges.md").read_text()
+
+
+@pytest.fixture
+def project(mock, db):
+    project = data.load(data.singles(1), scale="1-10")
+    define(project, mock)
+    return project
+
+
+@pytest.fixture
+def verify(project, api):
+    client, url = api(project), "/api/v1/projects/p/verify"
+    return lambda **body: client.post(
+        url, {"task": "Add 2 and 2", "output": "4"} | body, content_type="application/json"
+    )
+
+
+@pytest.mark.parametrize(
+    ("votes", "body", "passed", "score", "review"),
+    [
+        ([7, 7], {}, True, 7, False),
+        ([6, 6], {}, False, 6, False),
+        ([7, 7], {"threshold": 7.5}, False, 7, False),
+        ([8, 9, 10], {"reference": "4"}, True, 9, False),
+        ([9, 3, 6], {}, False, 6, True),
+        ([9, 11, 9], {}, True, 9, True),
+    ],
+)
+def test_the_votes_are_set_against_the_threshold(mock, verify, votes, body, passed, score, review):
+    mock.script = lambda call: f"Worth {votes[call.number]}.\nVerdict: [[{votes[call.number]}]]"
+    result = verify(**body).json()
+    assert (result["passed"], result["score"], result["needs_review"]) == (passed, score, review)
+    assert result["reason"] == f"Worth {score}." and (result["entropy"] > 0) == (len(set(votes) - {11}) > 1)
+    assert verify(**body).json() == result and len(mock.calls) == len(votes)
+
+
+def test_the_item_joins_the_queue(mock, project, verify):
+    mock.script = lambda call: "[[8]]"
+    key = verify(output=[{"role": "assistant", "content": "4"}]).json()["item_id"]
+    assert data.take(data.annotator(project)).item.key == key == Summary.objects.get(value="8").item.key
+
+
+@pytest.mark.parametrize(
+    "say", [Say("Oops", status=500), Say("Bad key", status=401), Say("Great!"), Say("[[10]]", stop="length")]
+)
+def test_a_failed_judge_is_an_error_and_never_a_pass(mock, verify, say):
+    mock.script = lambda call: say
+    reply = verify()
+    assert reply.status_code == 502 and list(reply.json()) == ["error"]
+
+
+def test_one_failed_call_is_an_error_and_asking_again_repeats_only_that(mock, verify):
+    mock.script = lambda call: Say("Oops", status=500) if call.number in (1, 2) else "[[10]]"
+    assert verify().status_code == 502
+    assert verify().json()["passed"] and len(mock.calls) == 4
+
+
+@pytest.mark.parametrize("body", [{"threshold": 11}, {"judge": "nobody"}, {"output": None}, {"output": "\ud800"}])
+def test_a_bad_request_adds_and_buys_nothing(verify, body):
+    assert verify(**body).status_code == 422 and Item.objects.count() == 1 and not Answer.objects.exists()
+
+
+def test_the_loop_in_the_docs_feeds_the_reason_back(mock, install):
+    section = DOCS.partition("## The verifier")[2]
+    definition, code = (re.search(rf"```{kind}\n(.*?)```", section, re.DOTALL)[1] for kind in ("toml", "python"))
+    install.environment[KEY_VARIABLE] = KEY
+    install.run("judge", "agent", judge_file(install.folder, **tomllib.loads(definition) | mock.settings()), "--no-run")
+    token = install.run("token", "you@example.com", "--project", "agent", "--role", "lead").strip()
+    mock.script = lambda call: "[[9]]" if call.slot("response") == "4" else "It is off by one.\nVerdict: [[2]]"
+    example = {}
+    exec(code, example)
+    with install.serving() as url:
+        output, result = example["solve"]("2+2?", lambda prompt: "4" if "off by one" in prompt else "5", url, token)
+    assert (output, result["passed"], len(mock.calls)) == ("4", True, 4)
