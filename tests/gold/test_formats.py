@@ -83,7 +83,8 @@ def test_a_workbook_holds_text_as_text(db):
     assert [row[column["label"]].value for row in cells] == [-1, 0, 1] * 3
 
 
-@given(st.text(st.characters(codec="utf-8")).filter(lambda text: "[" not in text))
+@given(st.text(st.characters(codec="utf-8")))
+@example("[1, 2]")
 @example("a\r\nb\0_x000D_ ")
 @example("<r>\r_x0041_</r>")
 def test_any_text_survives_a_workbook_and_parquet(db, text):

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -12,7 +13,7 @@ from django.utils import timezone
 
 from annotations import queue
 from annotations.errors import InputError
-from annotations.models import Event, Intake, Item
+from annotations.models import Content, Event, Intake, Item
 from calibrate import jobs, purge, scrubbing
 from calibrate.gold import Filters
 from calibrate.goldsets import differences, sets
@@ -226,3 +227,10 @@ def test_the_queue_and_the_estimate_carry_on(db):
     served = data.work(person, 200 - len(gone | set(labelled)))
     assert gone.isdisjoint(served) and not queue.deal(person).tasks
     assert data.figures(project)["accuracy"].n == len(labelled) + len(served)
+
+
+def test_importing_the_file_again_brings_no_text_back(db):
+    project = data.load(marked(1))
+    purge.purge(project, purge.Choice(["item-1"]))
+    data.load([*marked(1), data.verdict(1, "fail", judge="another", rationale=SECRET)])
+    assert SECRET not in json.dumps([*Content.objects.values(), *Verdict.objects.values()])
