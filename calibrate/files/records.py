@@ -134,7 +134,7 @@ def is_whole(spelled: str) -> bool:
 
 
 def number(cell: Any) -> float | None:
-    if is_blank(cell):
+    if is_blank(cell) or cell in ("NaN", "nan"):
         return None
     if isinstance(cell, str) and re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", cell):
         raise ValueError(f"{quoted(cell)} could have a decimal comma or a thousands comma. Write it with a point.")
@@ -148,7 +148,7 @@ def number(cell: Any) -> float | None:
 
 
 def amount(cell: Any) -> float | None:
-    read = number(cell)
+    read = number(cell.strip().removeprefix("$") if isinstance(cell, str) else cell)
     if read is not None and not 0 <= read < 1e9:
         raise ValueError(f"{quoted(cell)} must be from 0 to under a billion. Correct it, or leave it empty.")
     return read

@@ -77,7 +77,7 @@ def _read(sources: Iterable[Source], options: Options, saved: Saved, given: list
                     yield from label_studio.flatten(table)
                     yield from _mapped(table, saved, given, unused)
                 elif not table.omissions:
-                    table.omissions["files with no rows"] += 1
+                    table.omissions["files that are empty or have only a header"] += 1
                 yield from (Omission(what, count) for what, count in table.omissions.items())
     yield from readers.finish()
     if unused:

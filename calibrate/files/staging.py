@@ -96,7 +96,8 @@ class Stage:
         if len(ids) < len(keys):
             lost = next(record for record in chunk if record.item_id not in ids)
             other = Batch.objects.filter(project=self.project, items__key=lost.item_id).first()
-            advice = f"Batch {quoted(other.name)} has: name that batch." if other else "Import its items file too."
+            advice = "Import its items file too or, if these rows are the items, map their prompt and response."
+            advice = f"Batch {quoted(other.name)} has: name that batch." if other else advice
             cause = f"batch {quoted(self.batch.name)} has no item {quoted(lost.item_id)}."
             raise lost.place.error("item_id", f"{cause} {advice}")
         return ids

@@ -7,9 +7,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotations import projects
 from calibrate import jobs
+from calibrate.files import uploads
 from calibrate.models.jobs import Job
 from calibrate.models.uploads import UploadPart
 from tests import data
+from tests.files import samples
 from tests.files.helpers import items, labels, scales
 
 
@@ -83,3 +85,92 @@ def test_a_killed_import_shows_nothing_and_can_be_run_again(install, tmp_path):
     lapse = "Intake.objects.update(lease_until='2000-01-01T00:00Z')"
     assert shell(f"print(Item.objects.count(), Item.stored.count()); {lapse}") == ["3", "5000"]
     assert "4,997 items, 10,000 verdicts" in install.run("import", "p", path)
+
+
+def sheet(name="sheet.csv", encoding="utf-8"):
+    return SimpleUploadedFile(name, "Frage;Links;Rechts;KI\nCafé?;x;y;1\nTee?;x;y;2\n".encode(encoding))
+
+
+def test_the_api_previews_maps_and_imports_in_the_background(project, api):
+    client, url = api(project), "/api/v1/projects/p/import"
+    (found,) = client.post(f"{url}/preview", {"files": [sheet()]}).json()
+    assert [column["title"] for column in found["columns"]] == ["Frage", "Links", "Rechts", "KI"]
+    assert "--map prompt=COLUMN" in found["problem"]
+    entries = ["prompt=Frage", "response_a=Links", "response_b=Rechts", "verdict=KI", "a=1", "b=2"]
+    job = client.post(f"{url}/jobs", {"files": [sheet(encoding="cp1252")], "map": entries, "encoding": "cp1252"}).json()
+    jobs.perform.call(job["id"])
+    assert client.get(f"{url}/jobs/{job['id']}").json()["result"]["verdicts"] == 2
+    assert client.post(url, {"files": [sheet()]}).json()["known_verdicts"] == 2
+
+
+@pytest.mark.parametrize("name", ["table.xlsx", "table.parquet", "table.csv.gz", "inspect.eval"])
+def test_an_upload_is_read_across_its_parts(project, api, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(uploads, "_PART", 100)
+    write, make = samples.FORMATS[name]
+    file = SimpleUploadedFile(name, write(tmp_path / name, map(make, range(9))).read_bytes())
+    jobs.perform.call(api(project).post("/api/v1/projects/p/import/jobs", {"files": [file]}).json()["id"])
+    assert len(items()) == 9
+
+
+def test_a_purge_leaves_no_text_in_uploads_or_their_errors(project, signed_in):
+    client = signed_in(project)
+    response = client.post("/p/p/import", {"files": [upload("a.jsonl", [data.verdict("secret", "a")])]})
+    assert "secret" in finish(client, response)
+    uploads.forget(project)
+    assert "secret" not in str(list(Job.objects.values()))
+    assert not UploadPart.objects.exists()
+    assert "no longer here" in client.get(f"/p/p/import/{Job.objects.first().key}", follow=True).text
+
+
+def test_another_projects_upload_is_out_of_reach(project, signed_in):
+    url = signed_in(project).post("/p/p/import", {"files": [sheet()]}).url
+    page = signed_in(projects.create("q"), "stranger").get(url.replace("/p/p/", "/p/q/"), follow=True).text
+    assert "Café" not in page
+    assert "no longer here" in page
+
+
+def test_a_lead_maps_a_sheet_in_the_browser_and_undoes_it(install, browser, tmp_path):
+    from playwright.sync_api import expect
+
+    (tmp_path / "week.csv").write_bytes(sheet(encoding="cp1252").read())
+    install.run("import", "p", data.write_jsonl(tmp_path / "first.jsonl", data.pairs(1)))
+    with install.serving() as url, browser.new_context(base_url=url) as context:
+        page, complaints = context.new_page(), []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(install.first_account_link)
+        page.fill("[name=email]", "lead@example.com")
+        for field in page.locator("[type=password]").all():
+            field.fill("correct horse 9")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+
+        def send():
+            page.goto("/p/p/import")
+            page.set_input_files("#files", tmp_path / "week.csv")
+            page.get_by_role("button", name="Import files").click()
+            expect(page.get_by_text("is not UTF-8 text")).to_be_visible(timeout=60_000)
+            page.select_option("[name=encoding]", "cp1252")
+
+        send()
+        for column, field in {
+            "Frage": "prompt",
+            "Links": "response_a",
+            "Rechts": "response_b",
+            "KI": "verdict",
+        }.items():
+            page.get_by_label(column, exact=True).select_option(field)
+        page.get_by_label("Whose KI is").fill("owl")
+        page.get_by_role("button", name="Import", exact=True).click()
+        page.get_by_label("Meaning of 1").wait_for()
+        page.wait_for_load_state("networkidle")
+        for value, meaning in (("1", "a"), ("2", "b")):
+            page.get_by_label(f"Meaning of {value}").select_option(meaning)
+            expect(page.get_by_text(f"owl: {meaning}")).to_be_visible(timeout=60_000)
+        page.get_by_role("button", name="Import", exact=True).click()
+        expect(page.get_by_text("2 items, 2 verdicts")).to_be_visible(timeout=90_000)
+        page.get_by_role("link", name="Undo this import").click()
+        page.get_by_role("button", name="Undo this import").click()
+        expect(page.get_by_text("Undid import")).to_be_visible(timeout=60_000)
+        send()
+        expect(page.get_by_text("owl: b")).to_be_visible(timeout=60_000)
+        assert complaints == []

@@ -34,7 +34,7 @@ def test_every_format_and_spelling_gives_the_same_report(tmp_path):
     names = {"prompt": " Question", "response": "OUTPUT", "verdict": "Judge Score", "label": "Human-Rating"}
     renamed = [{names.get(column, "Cost USD"): cell for column, cell in row.items()} for row in rows]
     named = [{"judge": "judge"} | row for row in renamed]
-    commas = [row | {"Cost USD": "0,25", "Judge Score": f"{row['Judge Score']},0"} for row in named]
+    commas = [row | {"Cost USD": "$0,25", "Judge Score": f"{row['Judge Score']},0"} for row in named]
     gaps = [each for row in commas for each in (row, dict.fromkeys(row))]
     files = [[write(tmp_path / name, rows)] for name, write in made.TABLES.items()] + [
         [made.gzipped(made.write_xlsx)(tmp_path / "b.xlsx.gz", rows)],
