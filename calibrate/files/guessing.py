@@ -32,7 +32,7 @@ SYNONYMS = {
     "category": _words("topic subset"),
     "item_id": _words("id"),
     "judge": _words("judge_name judge_model grader evaluator"),
-    "annotator": _words("rater labeller labeler reviewer annotator_id annotator_name rater_id"),
+    "annotator": _words("rater labeller labeler reviewer expert annotator_id annotator_name rater_id"),
     "criterion": _words("criteria metric dimension aspect"),
     "seconds": _words("lead_time"),
 }
@@ -41,7 +41,7 @@ VALUE_WORDS = _words(
 )
 _REASONS = _words("rationale reason reasoning explanation critique")
 _JUDGE = re.compile(r"judge\d*|llm|grader|evaluator|autorater|auto|ai")
-_MODEL = re.compile(r"(gpt|claude|gemini|llama|mistral|qwen)\w*")
+_MODEL = re.compile(r"(gpt|o\d|claude|sonnet|opus|haiku|gemini|gemma|llama|mistral|qwen|deepseek|grok|prometheus)\w*")
 _HUMAN = re.compile(r"(human|annotator|rater|labell?er|reviewer|expert|gold|manual)\d*")
 _ABOUT = _words("id name model note notes comment comments time date email prompt cost confidence tokens length count")
 _ABOUT |= _words(f"{_ANSWERS} feedback version input message question error raw ms latency type")
@@ -123,10 +123,10 @@ def _parts(column: str) -> tuple[str, list[str], list[str], list[str]]:
     words = folded(column).split("_")
     human, judge = ([word for word in words if who.fullmatch(word)] for who in (_HUMAN, _JUDGE))
     holds = [word for word in words if word in VALUE_WORDS or word in _REASONS]
-    rest = [word for word in words if word not in (*human, *judge, *holds)]
+    rest = [word for word in words if word not in (*human, *judge, *holds, "final")]
     if human and judge:
         return "", [], holds, rest
-    model = bool(holds and rest) and (bool(_MODEL.fullmatch(rest[0])) or "verdict" in holds)
+    model = bool(holds and rest and _MODEL.fullmatch(rest[0])) or ("verdict" in holds and len(words) > 1)
     return "label" if human else "verdict" if judge or model else "", human or judge, holds, rest
 
 
@@ -137,20 +137,34 @@ def _opinion(column: str, criteria: set[str]) -> Entry | None:
         return None
     if _REASONS.intersection(holds):
         kind = "rationale" if kind == "verdict" else ""
-    if other in criteria:
-        return Entry(kind, column, "_".join(who) or "judge", other) if kind else None
-    numbered = len(other) == 1 or other.isdigit()
-    if not kind or (other and not holds and not numbered):
+    if not kind:
         return None
-    return Entry(kind, column, "_".join(who + rest if numbered or not other else rest))
+    if other in criteria:
+        return Entry(kind, column, "_".join(who) or "judge", other)
+    if not other or _is_number(other):
+        return Entry(kind, column, "_".join(who + rest))
+    # `human_ada_score` and `human_tone_score` cannot be told apart, and pooling two criteria would spoil both.
+    if not holds or kind == "label":
+        return None
+    return Entry(kind, column, other) if _MODEL.match(other) else Entry(kind, column, "_".join(who) or "judge", other)
+
+
+def _is_number(words: str) -> bool:
+    """As in `rater_2` and `judge_b`."""
+    return len(words) == 1 or words.isdigit()
+
+
+def may_be_a_rating(column: str) -> bool:
+    kind, _, holds, rest = _parts(column)
+    return folded(column) in VALUE_WORDS or bool(kind and not (_ABOUT | _REASONS).intersection(rest + holds))
 
 
 def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -> Iterator[Entry]:
     """`names` says for which kinds a column might name the judge or annotator of each row."""
     kinds = defaultdict(set)
     for column in columns:
-        kind, who, _, rest = _parts(column)
-        if who and rest and not (len(rest) == 1 and (len(rest[0]) == 1 or rest[0].isdigit())):
+        kind, _, _, rest = _parts(column)
+        if kind and rest and not _is_number("_".join(rest)):
             kinds["_".join(rest)].add(kind)
     # What both the judge and people rate, as in judge_tone and human_tone, is a criterion.
     criteria = {other for other, found in kinds.items() if len(found) == 2}
@@ -168,7 +182,8 @@ def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -
         found.append(Entry(lacking[0], vague[0]))
     elif len(lacking) == 1 and not vague and (has("verdict") or has("label")):
         # In `judge, human`, the column `judge` holds verdicts and not a name.
-        found += [Entry(lacking[0], column, folded(column)) for column in columns if folded(column) == _WHO[lacking[0]]]
+        bare = [column for column in candidates(_WHO[lacking[0]], columns) if "_" not in folded(column)]
+        found += [Entry(lacking[0], column, folded(column)) for column in bare]
     for kind, generic in (("verdict", "judge"), ("label", "human")):
         if names[kind]:  # `judge_score` beside `judge_model` is that model's.
             sides = (kind, "rationale") if kind == "verdict" else (kind,)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from pydantic_core import from_json
@@ -33,6 +33,23 @@ def from_lines(name: str, text: IO[str]) -> Iterator[Row]:
             if not isinstance(row, dict):
                 raise place.error(None, "each line must be one JSON object, in {braces}.")
             yield place, row
+
+
+def _by_rows(fields: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    """The object is one row, unless it is a whole table by columns, as pandas and `datasets` write one."""
+    match fields:
+        case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
+            return (dict(zip(map(str, names), row, strict=False)) for row in rows)
+    first, *others = columns = list(fields.values()) or [None]
+    if not (others and first and all(isinstance(column, type(first)) for column in others)):
+        return [fields]
+    if isinstance(first, dict) and all(column.keys() == first.keys() for column in others):
+        indexed = len(first) > 3 or all(map(str.isdigit, first))
+        return ({name: column[key] for name, column in fields.items()} for key in first) if indexed else [fields]
+    even = isinstance(first, list) and all(len(column) == len(first) for column in others)
+    if even and not all(isinstance(column[0], dict) for column in columns):
+        return (dict(zip(fields, cells, strict=True)) for cells in zip(*columns, strict=True))
+    return [fields]
 
 
 class Document:
@@ -123,7 +140,7 @@ class Document:
                 raise self._place.error(None, "this is not valid JSON (a key must be in quotes). Correct it.")
             self._take(":")
             mark = self._peek()
-            if key in _ROW_KEYS and _OPENS_ROWS.match(self.buffer, self.at) and "id" not in fields:
+            if key in _ROW_KEYS and _OPENS_ROWS.match(self.buffer, self.at) and "prompt" not in fields:
                 self.head, had_rows = self.head | fields, True
                 yield from self._array()
                 if not top or "eval" in fields:
@@ -137,5 +154,5 @@ class Document:
             if (held := held + 1) > limits.COLUMNS:
                 raise place.error(None, f"an object may have {limits.COLUMNS:,} keys. Save the rows as an array.")
         if top and not had_rows:
-            yield place, fields
+            yield from ((place, row) for row in _by_rows(fields))
         return fields

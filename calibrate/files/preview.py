@@ -56,7 +56,7 @@ class Preview:
 
     @property
     def needs_a_look(self) -> bool:
-        return bool(self.guessed or self.problem or self.unknown_values)
+        return bool(self.guessed or self.remembered or self.problem or self.unknown_values)
 
 
 def of(files: Iterable[Source], options: Options, saved: sources.Saved) -> list[Preview]:

@@ -100,6 +100,6 @@ def _mapped(table: Table, saved: Saved, given: list[Entry], unused: set[Entry]) 
     if told := told + [entry for entry in kept if not entry.is_column]:
         yield Note(f"Read as: {', '.join(map(str, told[:30]))}.")
     for column in reader.layout.others:
-        if mapping.folded(column) in guessing.VALUE_WORDS and reader.layout.has_item and not entries:
+        if guessing.may_be_a_rating(column) and reader.layout.has_item and not entries:
             advice = f"If it holds verdicts or labels, import again with verdict={column} or label={column} mapped."
-            yield Note(f"{quoted(column)} does not say whose it is. {advice}")
+            yield Note(f"The name {quoted(column)} is unclear, so that column was only kept. {advice}")

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -40,6 +40,7 @@ class Stage:
         self.judges = {judge.name: judge for judge in Judge.objects.filter(project=project)}
         self._not_ours = set(Version.objects.filter(judge__project=project).values_list("judge", flat=True))
         self._not_ours |= {judge.pk for judge in self.judges.values() if judge.members}
+        self._people: dict[str, int] = {}
         self._replaced: list[int] = []
         self._replacements: list[tuple[Any, ...]] = []
 
@@ -141,39 +142,36 @@ class Stage:
             db.insert(Verdict, [*_VERDICT_COLUMNS, "digest", "intake_id"], rows)
         self.counts["verdicts"] += len(rows)
 
-    def labels(self, histories: Iterable[list[LabelRecord]], plans: dict[str, Plan], source: str) -> None:
+    def labels(self, histories: list[list[LabelRecord]], plans: dict[str, Plan], source: str) -> None:
         """Each history is one person's labels of one item and criterion, in file order; the last one counts."""
-        resolved = []
-        for chunk in db.chunks(histories):
-            ids = self._item_ids([history[0] for history in chunk])
-            resolved += [(ids[history[0].item_id], history) for history in chunk]
-        people = {
-            name: Annotator.objects.get_or_create(project=self.project, name=name, user=None)[0].pk
-            for name in dict.fromkeys(history[0].annotator for _, history in resolved)
-        }
-        for part in db.chunks(resolved):
-            stored = Label.stored.filter(item__in={item for item, _ in part}, current=True)
-            known = {row[:3]: row[3:] for row in stored.values_list(*_LABEL_COLUMNS[:3], "pk", "value", "source")}
-            rows = []
-            for item, history in part:
-                last = history[-1]
-                plan = plans[last.criterion.casefold()]
-                key = (item, plan.criterion.pk, people[last.annotator])
-                versions = [(*key, plan.spellings[r.value.casefold()], r.seconds, r is last) for r in history]
-                if key not in known:
-                    rows += versions
-                    self.counts["labels"] += 1
-                    continue
-                pk, value, old_source = known[key]
-                same = value == versions[-1][3]
-                if same and source in (old_source, Label.Source.CHOSEN):
-                    self.counts["known_labels"] += 1
-                else:
-                    self._replaced.append(pk)
-                    self._replacements.append((*key, value, None, True) if same else versions[-1])
-                    self.counts["changed_labels"] += 1
-            with transaction.atomic():
-                self._insert_labels(rows, source)
+        ids = self._item_ids([history[0] for history in histories])
+        stored = Label.stored.filter(item__in=ids.values(), current=True)
+        known = {row[:3]: row[3:] for row in stored.values_list(*_LABEL_COLUMNS[:3], "pk", "value", "source")}
+        rows = []
+        for history in histories:
+            last = history[-1]
+            plan = plans[last.criterion.casefold()]
+            key = (ids[last.item_id], plan.criterion.pk, self._annotator(last.annotator))
+            versions = [(*key, plan.spellings[r.value.casefold()], r.seconds, r is last) for r in history]
+            if key not in known:
+                rows += versions
+                self.counts["labels"] += 1
+                continue
+            pk, value, old_source = known[key]
+            same = value == versions[-1][3]
+            if same and source in (old_source, Label.Source.CHOSEN):
+                self.counts["known_labels"] += 1
+            else:
+                self._replaced.append(pk)
+                self._replacements.append((*key, value, None, True) if same else versions[-1])
+                self.counts["changed_labels"] += 1
+        with transaction.atomic():
+            self._insert_labels(rows, source)
+
+    def _annotator(self, name: str) -> int:
+        if name not in self._people:
+            self._people[name] = Annotator.objects.get_or_create(project=self.project, name=name, user=None)[0].pk
+        return self._people[name]
 
     def replace_labels(self, source: str) -> None:
         """Changed labels cannot be staged beside the ones that they replace, so this is part of publishing."""

@@ -134,6 +134,8 @@ def cards(previews: list[Preview], posted: QueryDict) -> list[Card]:
             card = found[key]
             card.files.append(preview.file)
             card.preview.problem = card.preview.problem or preview.problem
+            card.preview.unknown_values += preview.unknown_values
+            card.meanings = sorted((dict(card.meanings) | dict.fromkeys(preview.unknown_values, "")).items())
             continue
         entries = [mapping.parse(entry) for entry in preview.mapping if not entry.endswith("=")]
         shown = {(column.field, column.title, column.name, column.criterion) for column in preview.columns}

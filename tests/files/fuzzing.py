@@ -76,6 +76,7 @@ def _change_member(content, rng):
 
 def _rows(name, make):
     more = {
+        "table.json": [[{"prompt": ["p", "q"], "response": ["r", "s"]}], [{"columns": ["a"], "data": [[1]]}], []],
         "fastchat.jsonl": [[samples.fastchat_pair(3, turn=2)], [samples.fastchat_single(3, turn=2)]],
         "langfuse.jsonl": [[samples.langfuse_score(1), samples.langfuse_observation(1, input="[]", output="x")]],
         "inspect.json": [[samples.inspect(3, graders=[("x", "GRADE: P")] * 2), samples.inspect(4, {"a": 0.5})]],

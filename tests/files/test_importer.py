@@ -6,6 +6,8 @@ import pytest
 
 from annotations.errors import InputError
 from annotations.models import Batch, Label, Project
+from calibrate.files import first_pass
+from judges import roster
 from tests import data
 from tests.data import label, pairs, singles, verdict, write_jsonl
 from tests.files.helpers import items, labels, refusal, row_counts, run, scales, texts, verdicts
@@ -134,6 +136,18 @@ def test_a_repeated_row_counts_once_and_a_changed_label_keeps_its_history():
     assert (verdicts("value"), labels("value")) == (["2", "5"], ["2"])
     assert data.load([label(0, 4)]).imported.changed_labels == 1
     assert list(Label.objects.order_by("pk").values_list("value", "current")) == [("2", False), ("4", True)]
+
+
+def test_labels_too_many_to_hold_at_once_are_still_counted_once(monkeypatch):
+    monkeypatch.setattr(first_pass, "_LABELS_A_SHARE", 7)
+    data.load(singles(20) + [label(n, value) for value in ("pass", "fail", "fail") for n in range(20)])
+    assert (labels("value"), Label.objects.count()) == (["fail"] * 20, 40)
+
+
+def test_a_judge_that_calibrate_pools_takes_no_verdicts():
+    project = data.load([*singles(1), verdict(0, "pass", "x"), verdict(0, "pass", "y")])
+    with pytest.raises(InputError, match="names a panel"):
+        data.load([verdict(0, "pass", roster.seat(project, ["x", "y"]).name)])
 
 
 def test_chats_passages_and_other_fields_are_kept_from_jsonl_and_csv(tmp_path):

@@ -35,6 +35,7 @@ def test_every_format_and_spelling_gives_the_same_report(tmp_path):
     renamed = [{names.get(column, "Cost USD"): cell for column, cell in row.items()} for row in rows]
     named = [{"judge": "judge"} | row for row in renamed]
     commas = [row | {"Cost USD": "$0,25", "Judge Score": f"{row['Judge Score']},0"} for row in named]
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
     gaps = [each for row in commas for each in (row, dict.fromkeys(row))]
     files = [[write(tmp_path / name, rows)] for name, write in made.TABLES.items()] + [
         [made.gzipped(made.write_xlsx)(tmp_path / "b.xlsx.gz", rows)],
@@ -44,6 +45,9 @@ def test_every_format_and_spelling_gives_the_same_report(tmp_path):
         [write_csv(tmp_path / "windows.csv", commas, "cp1252", "sep=,\n"), "--encoding", "cp1252"],
         [made.write_json(tmp_path / "wrapped.json", renamed, '{"metrics": {"n": 30}, "rows": [', "]}")],
         [write_jsonl(tmp_path / "lines.json", rows)],
+        [write_jsonl(tmp_path / "lists.json", [columns])],
+        [write_jsonl(tmp_path / "pandas.json", [{name: dict(enumerate(cells)) for name, cells in columns.items()}])],
+        [write_jsonl(tmp_path / "split.json", [{"columns": [*columns], "data": [[*row.values()] for row in rows]}])],
     ]
     for number, arguments in enumerate(files):
         assert figures(f"p{number}", *arguments) == clean, arguments
@@ -64,6 +68,9 @@ def test_every_format_and_spelling_gives_the_same_report(tmp_path):
         ("id,judge_tone,human_tone", "item_id=id verdict.tone:judge=judge_tone label.tone:human=human_tone"),
         ("id,judge,human,human_notes", "item_id=id verdict:judge=judge label:human=human"),
         ("id,judge,score,reason", "item_id=id verdict=score rationale=reason judge=judge"),
+        ("id,expert,rating", "item_id=id label=rating annotator=expert"),
+        ("id,final_verdict,human_ada_score", "item_id=id verdict=final_verdict"),
+        ("id,tone_verdict,judge_o3_score", "item_id=id verdict.tone:judge=tone_verdict verdict:o3=judge_o3_score"),
         ("id,annotator,rating", "item_id=id label=rating annotator=annotator"),
         ("prompt,llm_response,judge_prompt", "prompt=prompt response=llm_response"),
     ],
