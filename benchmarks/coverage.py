@@ -5,7 +5,6 @@ The PPI++ widths need `ppi-python`: `uv run --with ppi-python python -m benchmar
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -38,14 +37,14 @@ class Covered(NamedTuple):
         return f"{self.coverage:.1%} ({self.width:.3f})"
 
 
-def _replays(case: Case, strategy: str, runs: int) -> Iterator[Replay]:
-    return (Replay.seeded(case, strategy, None, seed).until(round(SHARE * len(case.truth))) for seed in range(runs))
+def replays(case: Case, strategy: str, runs: int) -> list[Replay]:
+    return [Replay.seeded(case, strategy, None, seed).until(round(SHARE * len(case.truth))) for seed in range(runs)]
 
 
-def agreement_intervals(case: Case, strategy: str, runs: int) -> dict[str, Covered]:
+def agreement_intervals(case: Case, runs: list[Replay]) -> dict[str, Covered]:
     judged, table = case.said.verdict != MISSING, np.zeros((len(case.scale),) * 2)
     np.add.at(table, (case.said.verdict[judged], case.truth[judged]), 1)
-    found = [estimator.estimate(replay.counts(), _STATISTICS) for replay in _replays(case, strategy, runs)]
+    found = [estimator.estimate(replay.counts(), _STATISTICS) for replay in runs]
     return {name: Covered.of([(float(f(table)), run[name]) for run in found]) for name, f in _STATISTICS.items()}
 
 
@@ -58,10 +57,10 @@ def _rated(case: Case) -> tuple[list[tuple[Bools, Bools]], Floats]:
     return slices or [(everything, ~everything)], np.array(scale.values, dtype=float) if worth is None else worth
 
 
-def final_intervals(case: Case, runs: int) -> dict[str, Covered]:
-    """Under `learned`: hybrid accuracy, and every model's rate."""
+def final_intervals(case: Case, runs: list[Replay]) -> dict[str, Covered]:
+    """Hybrid accuracy, and every model's rate."""
     found, scale, (slices, worth) = defaultdict(list), case.scale, _rated(case)
-    for replay in _replays(case, "learned", runs):
+    for replay in runs:
         sample, delivered = replay.sample(), replay.delivered()
         hybrid = estimator.hybrid_accuracy(sample, delivered, replay.revealed, len(scale), scale.is_ordered)
         found["hybrid"].append((replay.hybrid_accuracy(delivered), hybrid))
@@ -101,20 +100,22 @@ def ppi_widths(case: Case, runs: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=public.DATA)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=200)
     options = parser.parse_args()
     with public.imported(options.data) as expected:
         public.header("Under `entropy`", "Accuracy", "Kappa")
         for spec in expected["agreement"]:
             names = spec["set"], [spec["judge"]], spec["criterion"]
             public.row(
-                public.title(*names), *agreement_intervals(public.case(*names), "entropy", options.runs).values()
+                public.title(*names),
+                *agreement_intervals(case := public.case(*names), replays(case, "entropy", options.runs)).values(),
             )
         public.header("Under `learned`", "Accuracy", "Kappa", "Hybrid accuracy", "Rate", "PPI++ accuracy", "PPI++ rate")
         for spec in expected["replay"]:
             names = spec["set"], spec["judges"], spec["criterion"]
             case = public.case(*names)
-            ours = agreement_intervals(case, "learned", options.runs) | final_intervals(case, options.runs)
+            runs = replays(case, "learned", options.runs)
+            ours = agreement_intervals(case, runs) | final_intervals(case, runs)
             theirs = [f"({width:.3f})" for width in ppi_widths(case, 100)] if find_spec("ppi_py") else ["not run"] * 2
             public.row(public.title(*names), *ours.values(), *theirs)
 

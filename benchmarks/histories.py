@@ -150,7 +150,7 @@ def measure(history: Callable[[World], None], runs: int) -> dict[str, Covered]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=300)
     runs = parser.parse_args().runs
     public.header("History", "Accuracy", "Kappa", "Hybrid accuracy", "Win rate")
     for history in HISTORIES:

@@ -83,10 +83,11 @@ def _in_a_process(name: str, size: int) -> None:
         build(size)
         return
     learning.forget(project := Project.objects.get())
-    started = time.perf_counter()
+    started = np.array([time.perf_counter(), time.process_time()])
     refresh.learn(project)
+    wall, cpu = np.array([time.perf_counter(), time.process_time()]) - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"{name}: {time.perf_counter() - started:.1f} s, {peak:.2f} GB, {Fit.objects.get().changed:,} corrections")
+    print(f"{name}: {wall:.0f} s ({cpu:.0f} s of CPU), {peak:.2f} GB, {Fit.objects.get().changed:,} corrections")
 
 
 def _start(name: str, size: int) -> multiprocessing.process.BaseProcess:

@@ -1,6 +1,8 @@
 """The `learned` strategy on arrays: where the judge is likely to be wrong, and what people would say there."""
 
 from dataclasses import dataclass
+from math import sqrt
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,7 +14,8 @@ from calibrate.stats.logit import Columns, Logit
 from calibrate.stats.resampling import Bools, Ints
 
 FOLDS = 5
-MIN_LABELS = 10
+MIN_LABELS, MIN_TRIED = 10, 20
+"""The labels that it takes to order the queue, and to trust a cross-validation."""
 MAX_TRAINING = 10_000
 FLAT_LABELS = 60
 """A queue with no uncertainty to follow only audits, and claims nothing. From this many labels it is ordered anyway."""
@@ -40,7 +43,7 @@ class Corrections:
 
     @property
     def applied(self) -> bool:
-        return self.labels >= MIN_LABELS and self.fixed > self.broken
+        return self.labels >= MIN_TRIED and self.fixed >= self.broken + 2
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,14 @@ class Learner(ByItem):
         return np.where(heard, predicted, MISSING), np.where(heard, error, 1), np.where(heard, judge_error, 1)
 
     def expected_errors(self, human: Ints, claimed: Bools) -> Floats:
-        """The queue's order. Only claimed items' labels may shape it, or the audit would no longer be random."""
-        return self._predict(self.fit(human, claimed)[0], np.arange(len(human)))[1].round(7)
+        """The queue's order. Only claimed items' labels may shape it, or the audit would no longer be random.
+
+        The verdict at stake is the prediction, to the extent that corrections look set to apply, and else the judge's.
+        """
+        _, error, judge_error = self._predict(self.fit(human, claimed)[0], np.arange(len(human)))
+        tried = self[claimed].corrections(human[claimed])
+        lead = (tried.fixed - tried.broken + 1) / sqrt(tried.fixed + tried.broken + 1)
+        return (judge_error + NormalDist().cdf(lead) * (error - judge_error)).round(7)
 
     def corrections(self, human: Ints) -> Corrections:
         predicted, error, judge_error = np.empty(len(human), dtype=np.int64), *np.empty((2, len(human)))

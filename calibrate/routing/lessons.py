@@ -9,7 +9,7 @@ _MOST = 6
 # By topic: what a positive weight says, and what a negative one does. Each holds with the other columns accounted for.
 _WORDS = {
     "votes": (
-        "People follow the judge's votes: the more of them agree, the safer the verdict.",
+        "",
         "People tend to go against the judge's votes.",
     ),
     "voter": ("{} deserves more say than the rest of the panel.", "{} deserves less say than the rest of the panel."),
@@ -70,14 +70,15 @@ _WORDS = {
 
 
 def lessons(learner: Learner, human: Ints) -> list[str]:
-    """The clearest first. A weight counts once the labels outweigh its prior and its 95% interval leaves out zero."""
+    """The clearest first. A weight counts once the labels alone, without its prior, rule out zero at 95%."""
     weights, precision = learner.fit(human, np.ones(len(human), dtype=bool))
-    variance = np.diag(np.linalg.inv(precision))
-    clarity = np.abs(weights) / np.sqrt(variance)
-    shown = (learner.logit.prior == 0) | (variance < learner.logit.spread**2 / 2)
+    after, before = 1 / np.diag(np.linalg.inv(precision)), learner.logit.spread**-2.0
+    clarity = (
+        np.sign(weights) * (weights * after - learner.logit.prior * before) / np.sqrt(np.maximum(after - before, 1e-3))
+    )
     found = []
     for column in np.argsort(-clarity):
         topic, subject = learner.names[column]
-        if shown[column] and clarity[column] > 1.96:
+        if clarity[column] > 1.96:
             found.append(_WORDS[topic][int(weights[column] < 0)].format(subject))
     return list(dict.fromkeys(filter(None, found)))[:_MOST]

@@ -54,7 +54,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         models = [standing.model for standing in found.standings]
         context |= {
             "best": found.standings[0],
-            "lead": _duel(found, *models[:2]) if len(models) > 1 else None,
+            "lead": _closest(found),
             "dots": result_charts.dots(found.standings, scope.criterion.kind != "ordered"),
             "rated": any(standing.judge_rating for standing in found.standings),
             "tiles": _tiles(scope, found),
@@ -73,6 +73,13 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _duel(found: "Results", a: str | None, b: str | None) -> "Duel | None":
     return next((duel for duel in found.duels if {duel.first, duel.second} == {a, b}), None)
+
+
+def _closest(found: "Results") -> "Duel | None":
+    """The first model's duel with the first rival that it does not clearly beat, or else with the second model."""
+    best, *rivals = (standing.model for standing in found.standings)
+    duels = [_duel(found, best, rival) for rival in rivals]
+    return next((duel for duel in duels if duel is None or duel.winner != best), duels[0] if duels else None)
 
 
 def _tiles(scope: Scope, found: "Results") -> list[tuple[Any, ...]]:

@@ -19,7 +19,7 @@ def test_intervals_cover_the_full_data_figures_at_a_fifth_labelled(db, name):
     first = next(case for case in expected if case["set"] == name)
     case = public.case(name, [first["judge"]], first["criterion"])
     for strategy in ("entropy", "learned"):
-        found = coverage.agreement_intervals(case, strategy, RUNS)
+        found = coverage.agreement_intervals(case, coverage.replays(case, strategy, RUNS))
         for figure in ("accuracy", "kappa"):
             assert found[figure].truth == pytest.approx(first[figure], abs=1e-4)
             # At a true rate of 95%, fewer runs than this would cover one time in a hundred.
