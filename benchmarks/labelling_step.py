@@ -10,6 +10,7 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import product
 from random import Random
 
 import httpx
@@ -29,21 +30,20 @@ print(len(queries))
 """
 
 
-def rows(items: int) -> Iterator[dict[str, object]]:
-    """Pairs of about 3 KB, each with a verdict in both orders."""
-    random = Random(items)
-    words = ["".join(random.choices("etaoinshrdlu", k=random.randint(2, 9))) for _ in range(5000)]
-    texts = [" ".join(random.choices(words, k=200)) for _ in range(500)]
+def rows(items: int, labelled: int = 0, samples: int = 1, words: int = 200) -> Iterator[dict[str, object]]:
+    """Made-up pairs, of about 3 KB by default, with verdicts in both orders and, on some, a simulated label."""
+    random, values = Random(items), ["a", "a", "a", "b", "tie"]
+    vocabulary = ["".join(random.choices("etaoinshrdlu", k=random.randint(2, 9))) for _ in range(5000)]
+    texts = [" ".join(random.choices(vocabulary, k=words)) for _ in range(500)]
     for n in range(items):
-        a, b = random.sample(texts, 2)
-        yield {"id": n, "prompt": f"Question {n // 4}: {a[:300]}", "response_a": a, "response_b": b}
-        for order in ("ab", "ba"):
-            yield {
-                "item_id": n,
-                "judge": "judge",
-                "order": order,
-                "verdict": random.choice(["a", "a", "a", "b", "tie"]),
-            }
+        (a, b), truth = random.sample(texts, 2), random.choice(values)
+        item = {"id": n, "prompt": f"Item {n}. {a[:300]}", "group": n // 4, "response_a": a, "response_b": b}
+        yield item | {"model_a": f"model-{n % 3}", "model_b": f"model-{3 + n % 2}"}
+        for order, sample in product(("ab", "ba"), range(samples)):
+            verdict = truth if random.random() < 0.6 else random.choice(values)
+            yield {"item_id": n, "judge": "judge", "order": order, "sample": sample, "verdict": verdict}
+        if labelled and n % (items // labelled) == 0:
+            yield {"item_id": n, "annotator": "simulated", "label": truth}
 
 
 def step(client: httpx.Client, slug: str, task: str) -> tuple[str, float]:

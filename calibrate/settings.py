@@ -45,7 +45,11 @@ CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL el
 if _public.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # Whether the host's subdomains are HTTPS-only, and preloaded as such in browsers, is not an app's decision.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
     ALLAUTH_TRUSTED_PROXY_COUNT = 1
 # Cookies ignore ports, so Django's default names would collide with other apps on localhost.
 SESSION_COOKIE_NAME = "calibrate_session"
@@ -193,8 +197,11 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"},
+        "json": {"()": "pythonjsonlogger.json.JsonFormatter", "fmt": "asctime,levelname,name,message", "style": ","},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json" if PUBLIC_URL else "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # A refused request is logged with its path, and an invitation's path is its secret.
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},

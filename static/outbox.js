@@ -65,7 +65,7 @@ export class Outbox {
       }
       // Repeating a refused action cannot help, and would hold up the ones behind it.
       if (response.ok || [404, 422].includes(response.status)) return { body: await response.json() };
-      return { trouble: "The server could not save just now." };
+      return { trouble: (await response.json()).error };
     } catch {
       return { trouble: "The server cannot be reached. Check your connection." };
     }

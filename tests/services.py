@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -47,10 +47,27 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url).is_success
+    return False
+
+
+@contextmanager
+def open_folder():
+    """A temporary folder that other users can enter."""
+    with tempfile.TemporaryDirectory(prefix="calibrate-") as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
 class Postgres:
+    def __init__(self, parent=None):
+        self.parent = parent
+
     def __enter__(self):
         self.bin = Path(program("pg_ctl", folders=sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1])).parent
-        self.folder, self.port = Path(tempfile.mkdtemp(prefix="calibrate-postgres-")), free_port()
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="calibrate-postgres-", dir=self.parent)), free_port()
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         if self.user:
             shutil.chown(self.folder, self.user)
@@ -91,9 +108,9 @@ def running(command, **options):
 
 
 @contextmanager
-def redis():
-    """Yields its URL."""
-    port = free_port()
+def redis(port=None):
+    """Yields its URL. It keeps nothing when it stops."""
+    port = port or free_port()
     command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     with running(command, stdout=subprocess.DEVNULL):
         wait_until(lambda: listening(port), "Redis")
@@ -106,7 +123,33 @@ def chromium():
 
     path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
+
+
+def descendants(pid):
+    """The ids of all processes under this one, on Linux."""
+    children = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):  # A thread can end while this reads.
+            children += map(int, listing.read_text().split())
+    return children + [pid for child in children for pid in descendants(child)]
+
+
+def command_line(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text()
+    return ""
+
+
+_MAKE_TOKENS = """
+from annotations import accounts, projects
+for n in range({count}):
+    project, user = projects.find("{slug}"), accounts.user_for(f"annotator-{{n}}@example.com")
+    accounts.join(project, user, "annotator")
+    print(accounts.issue_token(project, user, "annotator"))
+"""
 
 
 class Install:
@@ -150,6 +193,9 @@ class Install:
     @property
     def first_account_link(self):
         return re.findall(r"http\S+/join/\S+", self.log.read_text())[-1]
+
+    def annotator_tokens(self, slug, count):
+        return self.run("shell", "-v0", "-c", _MAKE_TOKENS.format(slug=slug, count=count)).split()
 
     def client(self, token):
         return httpx.Client(base_url=f"{self.url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=120)

@@ -7,6 +7,7 @@ import stat
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -15,13 +16,6 @@ import pytest
 from tests import data, services
 
 TEAM = 20
-MAKE_TOKENS = f"""
-from annotations import accounts, projects
-for n in range({TEAM}):
-    project, user = projects.find("p"), accounts.user_for(f"annotator-{{n}}@example.com")
-    accounts.join(project, user, "annotator")
-    print(accounts.issue_token(project, user, "annotator"))
-"""
 
 
 def label_everything(install, token):
@@ -43,7 +37,7 @@ def test_twenty_annotators_at_once(install, items, budget, each, served):
     rows = data.pairs(items) + data.both_orders(items, conflicted=range(0, items, 3))
     install.run("import", "p", data.write_jsonl(install.folder / "rows.jsonl", rows))
     install.run("configure", "p", "overlap=0", f"labels_per_item={each}", budget)
-    tokens = install.run("shell", "-v0", "-c", MAKE_TOKENS).split()
+    tokens = install.annotator_tokens("p", TEAM)
     with install.serving("--workers", 2), ThreadPoolExecutor(TEAM) as pool:
         done = list(pool.map(lambda token: label_everything(install, token), tokens))
     assert all(len(set(prompts)) == len(prompts) for prompts in done)
@@ -63,13 +57,6 @@ def test_postgresql_and_redis_run_the_background_jobs(team_install):
     assert not (team_install.folder / "home/calibrate.sqlite3").exists()
 
 
-def descendants(pid):
-    children = [
-        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-    ]
-    return children + [pid for child in children for pid in descendants(child)]
-
-
 def alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
@@ -86,9 +73,9 @@ def test_the_server_starts_beside_a_users_modules_and_leaves_no_child(install, s
         assert "Welcome to Calibrate" in httpx.get(install.first_account_link).text
         assert httpx.get(f"{url}/static/base.css").status_code == 200
         assert "Choose another --port" in install.attempt("serve", "--port", url.rsplit(":")[-1]).stderr
-        commands = lambda: (Path(f"/proc/{pid}/cmdline").read_bytes() for pid in descendants(install.process.pid))  # noqa: E731
-        services.wait_until(lambda: any(b"worker" in command for command in commands()), "the worker")
-        children = descendants(install.process.pid)
+        tree = partial(services.descendants, install.process.pid)
+        services.wait_until(lambda: any("worker" in services.command_line(pid) for pid in tree()), "the worker")
+        children = tree()
         os.kill(install.process.pid, getattr(signal, stop))
         services.wait_until(lambda: not any(map(alive, children)), "the children to end")
     assert "shadowed" not in install.log.read_text()

@@ -1,5 +1,9 @@
 """Error pages, each of which says what to do."""
 
+import re
+import sys
+
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
@@ -29,4 +33,11 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def crashed(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()
+    if isinstance(error, OperationalError | OSError) and re.search("disk is full|No space left", str(error)):
+        advice = "Nothing saved earlier is lost. Ask its administrator to free some space, then try again."
+        return _problem(request, 507, "The server's disk is full", advice)
+    if isinstance(error, OperationalError | InterfaceError):
+        advice = "Try again in a moment. If it lasts, ask the administrator to check the database and its disk."
+        return _problem(request, 503, "The database is not answering", advice)
     return _problem(request, 500, "The server failed", "Try again. If it recurs, the server's log has the cause.")
