@@ -6,6 +6,7 @@ The PPI++ widths need `ppi-python`: `uv run --with ppi-python python -m benchmar
 import argparse
 from collections import defaultdict
 from importlib.util import find_spec
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from annotations.scales import Kind
 from benchmarks import public
 from calibrate.routing.replay import Case, Replay
-from calibrate.stats import agreement, estimator, rates
+from calibrate.stats import agreement, estimator, ranking, rates
 from calibrate.stats.agreement import Floats
 from calibrate.stats.estimator import MISSING, Estimate
 from calibrate.stats.resampling import Bools, Ints
@@ -73,6 +74,24 @@ def final_intervals(case: Case, runs: list[Replay]) -> dict[str, Covered]:
     return {name: Covered.of(rows) for name, rows in found.items()}
 
 
+def duel_intervals(case: Case, runs: list[Replay]) -> Covered:
+    """The chance that one model beats another, from their Bradley-Terry strengths, for every two models."""
+    (slices, worth), found = _rated(case), []
+    playing = np.array([rows for rows, _ in slices], dtype=float)
+    games = playing @ playing.T * (1 - np.eye(len(slices)))
+    true = ranking.strengths(games, np.array([worth[rates.towards(case.truth, b)[rows]].mean() for rows, b in slices]))
+    for replay in runs:
+        sample, drawn = replay.sample(), []
+        for model, (rows, second) in enumerate(slices):
+            verdict, human = (rates.towards(labels, second)[rows] for labels in (case.said.verdict, replay.revealed))
+            drawn.append(rates.by_people(sample[rows], verdict, human, worth, False, model))
+        strengths = ranking.drawn_strengths(games, drawn)
+        for a, b in combinations(range(len(slices)), 2):
+            duel = (strengths[a] - strengths[b]).through(ranking.beats)
+            found.append((float(ranking.beats(true[a] - true[b])), duel.estimate))
+    return Covered.of(found)
+
+
 def ppi_widths(case: Case, runs: int) -> tuple[float, float]:
     """Of accuracy and of the rates, with as many labels on items chosen at random."""
     from ppi_py import ppi_mean_ci
@@ -118,6 +137,11 @@ def main() -> None:
             ours = agreement_intervals(case, runs) | final_intervals(case, runs)
             theirs = [f"({width:.3f})" for width in ppi_widths(case, 100)] if find_spec("ppi_py") else ["not run"] * 2
             public.row(public.title(*names), *ours.values(), *theirs)
+        public.header("Under `learned`", "A against B")
+        for spec in {spec["set"]: spec for spec in reversed(expected["replay"])}.values():
+            case = public.case(*(names := (spec["set"], spec["judges"], spec["criterion"])))
+            if case.scale.kind == Kind.PAIR and case.evidence.facts.models:
+                public.row(public.title(*names), duel_intervals(case, replays(case, "learned", options.runs // 4)))
 
 
 if __name__ == "__main__":

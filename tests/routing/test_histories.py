@@ -1,6 +1,10 @@
 import pytest
 
+from annotations import queue
+from annotations.models import Item
 from benchmarks import histories
+from tests import data
+from tests.routing import made
 
 
 @pytest.mark.parametrize(
@@ -12,3 +16,13 @@ def test_intervals_hold_when_the_audit_is_spread_thin(history):
     for name, found in histories.measure(history, 50).items():
         assert found.coverage >= 0.86, name
         assert found.width < 0.25 or history is histories.eight_of_ten_batches_unlabelled
+
+
+def test_an_erased_item_that_awaited_its_label_holds_up_no_other(db):
+    rows, truth = made.rows(200)
+    project = data.load(rows)
+    held = [task.item_id for task in queue.deal(data.annotator(project, "absent"), 2).tasks]
+    made.work(project, 80, truth, every=80)
+    assert data.figures(project)["accuracy"].n == 0
+    Item.objects.filter(pk__in=held).update(purged=1, priority=None, wanted=0)
+    assert data.figures(project)["accuracy"].n >= 75
