@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from django.db import IntegrityError, transaction
-from django.db.models import Exists, OuterRef
+from django.db import DEFAULT_DB_ALIAS, IntegrityError, transaction
+from django.db.models import CASCADE, Exists, ForeignObjectRel, Model, OuterRef
 from django.utils import timezone
 
 from annotations import db
@@ -49,7 +49,16 @@ def discard(intake_id: int) -> None:
         return
     for model in (Label, Verdict, Item):
         while pks := list(model.stored.filter(intake=intake_id).values_list("pk", flat=True)[: db.CHUNK]):
-            model.stored.filter(pk__in=pks).delete()
+            _delete(model, pks)
     imported = Annotator.objects.filter(project=project, user=None)
     imported.exclude(Exists(Label.stored.filter(annotator=OuterRef("pk")))).delete()
     staging.delete()
+
+
+def _delete(model: type[Model], pks: list[int]) -> None:
+    """Django would load every item in order to cascade, which takes several times as long as importing it."""
+    with transaction.atomic():
+        for field in model._meta.get_fields(include_hidden=True):
+            if isinstance(field, ForeignObjectRel) and field.on_delete is CASCADE:
+                field.related_model._base_manager.filter(**{f"{field.field.attname}__in": pks}).delete()
+        model._base_manager.filter(pk__in=pks)._raw_delete(DEFAULT_DB_ALIAS)
