@@ -33,8 +33,8 @@ def cases() -> Iterator[tuple[str, Trial, dict[str, float], dict[str, float]]]:
 
         return trial
 
-    yield "Position", audit(position.finding, "pair"), {"first": 0.15}, {}
-    yield "Verbosity, pairs", audit(verbosity.finding, "pair"), {"length": 0.4}, {}
+    yield "Position", audit(position.finding, "pair"), {"first": 0.2}, {}
+    yield "Verbosity, pairs", audit(verbosity.finding, "pair"), {"length": 0.5}, {}
     yield "Verbosity, pass/fail", audit(verbosity.finding, "pass"), {"length": 0.6}, {}
     yield "Verbosity, scores", audit(verbosity.finding, "score"), {"length": 0.3}, {}
     yield "Self-preference, pairs", audit(kinship.finding, "pair"), {"own": 0.5}, {}

@@ -89,7 +89,7 @@ class Simulation(Frame):
         history = History(*(part[rows] for part in (*parts, world.chosen, world.declared)))
         votes = {int(n): (self.scale.values[self.truth[n]],) for n in np.flatnonzero(history.answered)}
         label = np.where(history.answered, self.truth, MISSING)
-        return People(label, history.answered, history.chosen, select(history), votes)
+        return People(label, history.answered, history.chosen, select(history), label, votes)
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -9,7 +9,7 @@ from django.db.models import Count, Sum
 from annotations import projects
 from annotations.models import Criterion, Item, Project
 from calibrate.audits import subjects
-from calibrate.audits.evidence import in_split
+from calibrate.audits.evidence import in_split, pick
 from calibrate.audits.findings import MIN_ITEMS, Measure, Unit, titled
 from calibrate.reports.agreement import ONE_VALUE, Reading
 from calibrate.reports.figure import Figure
@@ -20,7 +20,7 @@ from calibrate.stats.resampling import Bools
 from judges import roster
 from judges.models import Judge, Verdict
 
-LISTED = 10
+LISTED = 8
 COVERED = 0.8
 _COST = "Cost of 1,000 items"
 _TITLES: dict[str, tuple[str, Unit, Unit]] = {
@@ -105,7 +105,7 @@ def compare(project: Project, judge: str, other: str, criterion: str, batch: str
     def changed(winner: Reading, loser: Reading) -> Changed:
         label = base.people.label
         items = both & ~taught & (winner.verdicts.verdict == label) & (loser.verdicts.verdict != label)
-        return Changed(int(items.sum()), frame.items["id"][items & in_split(frame, "dev")][:LISTED].tolist())
+        return Changed(int(items.sum()), pick(frame, items, LISTED))
 
     return Comparison(
         judge=judge,

@@ -64,7 +64,7 @@ def finding(seen: Evidence) -> Finding:
         summary=say(
             result,
             rows[0],
-            f"It is wrong on {rows[0].text} of its unanimous verdicts, which entropy would never send to people.",
+            f"It is wrong on {rows[0].text} of its unanimous verdicts, where it shows no doubt.",
             "Its unanimous verdicts are mostly right.",
         ),
         headline=rows[0],

@@ -1,6 +1,5 @@
 """A judge's figures by batch and version, and the changes that exceed noise."""
 
-from itertools import pairwise
 from statistics import NormalDist
 
 import msgspec
@@ -33,7 +32,7 @@ class Change(msgspec.Struct):
 
 
 class Period(msgspec.Struct):
-    """One version on one batch. Its changes are since the period before."""
+    """One version on one batch. Its changes are since its last batch or, on its first, since the period before."""
 
     batch: str
     judge: str
@@ -41,6 +40,7 @@ class Period(msgspec.Struct):
     measures: list[Measure]
     changes: list[Change] = []
     since: str = ""
+    rejudged: bool = False  # The changes are between two versions on the same items.
 
     @property
     def cells(self) -> list[tuple[Measure, bool]]:
@@ -54,8 +54,8 @@ class Drift(msgspec.Struct):
 
     @property
     def latest(self) -> Period | None:
-        """The newest period, if there is one before it."""
-        return self.periods[-1] if len(self.periods) > 1 else None
+        """This version's newest period, if it has one to be compared with."""
+        return next((period for period in self.periods[::-1] if period.judge == self.judge and period.since), None)
 
 
 def drift(project: Project, judge: str, criterion: str = "") -> Drift:
@@ -69,9 +69,14 @@ def drift(project: Project, judge: str, criterion: str = "") -> Drift:
             if reading.has_verdict.any() and not reading.follows_labels:
                 measures = measure(Evidence(corpus, reading))
                 periods.append(Period(batch.name, version.name, int(reading.has_verdict.sum()), measures))
-    for before, after in pairwise(periods):
+    for n, after in enumerate(periods[1:], 1):
+        before = next((period for period in periods[n - 1 :: -1] if period.judge == after.judge), periods[n - 1])
         after.changes = changes(before.measures, after.measures, _span(rated.scale))
         after.since = before.batch if before.judge == after.judge else f"{before.judge} on {before.batch}"
+        after.rejudged = before.batch == after.batch
+    if not any(period.measures[-1].value for period in periods):
+        for period in periods:
+            period.measures.pop()  # Every item has a verdict.
     return Drift(judge, rated.name, periods)
 
 

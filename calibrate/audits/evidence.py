@@ -13,6 +13,7 @@ from annotations.scales import Kind, Scale
 from calibrate.audits.families import Families
 from calibrate.audits.findings import Measure, Unit, titled
 from calibrate.reports.agreement import Reading
+from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.stats import biases, joint, resampling
 from calibrate.stats.agreement import Floats
@@ -165,7 +166,16 @@ class Evidence:
     ) -> Measure:
         """The mean of something that needs no label, over the items where it is not NaN."""
         estimate = joint.mean(values, self.corpus.groups, (-1, 1) if unit == "points" else (0, 1), weights)
-        return titled(self.reading.figure(name).measured(estimate, (~np.isnan(values)).sum(), undefined), title, unit)
+        return titled(self.unless_partial(name, estimate, (~np.isnan(values)).sum(), undefined), title, unit)
+
+    def unless_partial(self, name: str, estimate: Estimate, n: int, undefined: str) -> Figure:
+        """A judge that was run on the labelled items alone has met mostly hard ones, which are no sample."""
+        figure = self.reading.figure(name)
+        return (
+            figure.withheld(n, self.reading.obstacle or "")
+            if self.reading.follows_labels
+            else figure.measured(estimate, n, undefined)
+        )
 
     def contrast(self, name: str, title: str, favoured: Bools, among: Bools) -> Measure:
         """How much more the judge adds to people's score where `favoured` than elsewhere, as a share of the scale."""
@@ -177,14 +187,24 @@ class Evidence:
             plain, liked = (np.vstack([excess if k == side else excess * np.nan for k in range(3)]) for side in (0, 1))
             return tables.estimate(lambda t: joint.average(t, liked) - joint.average(t, plain))
 
-        return self.against_people(name, title, estimate, "points", among)
+        return self.against_people(
+            name, title, estimate, "points", among, "Undefined: it needs labels on both kinds of response."
+        )
 
     def examples(self, rows: Bools, strength: Floats | None = None) -> list[int]:
-        """Item ids, the strongest first. They are from the dev split alone, as leads revise prompts from them."""
-        chosen = np.flatnonzero(rows & in_split(self.frame, "dev"))
-        if strength is not None:
-            chosen = chosen[np.argsort(-strength[chosen], kind="stable")]
-        return self.frame.items["id"][chosen[:EXAMPLES]].tolist()
+        return pick(self.frame, rows, EXAMPLES, strength)
+
+
+def pick(frame: Frame, rows: Bools, count: int, strength: Floats | None = None) -> list[int]:
+    """Item ids, the strongest first and one a question. They are of the dev split, as leads revise prompts by them."""
+    chosen = np.flatnonzero(rows)
+    picked: dict[int, int] = {}
+    for row in chosen if strength is None else chosen[np.argsort(-strength[chosen], kind="stable")]:
+        if len(picked) == count:
+            break
+        if split_of(question := int(frame.items["question"][row])) == "dev":
+            picked.setdefault(question, int(frame.items["id"][row]))
+    return list(picked.values())
 
 
 def in_split(frame: Frame, split: str) -> Bools:

@@ -64,8 +64,8 @@ def lift(seen: Evidence) -> Measure:
         joint.mean_draws(np.where(named & (side == k), excess, np.nan), seen.corpus.groups, (-1, 1), stream=k)
         for k in (1, 0)
     )
-    figure = seen.reading.figure(name).measured(
-        joint.interval(own - others), named.sum(), _no_kin(seen) if named.any() else NO_PEERS
+    figure = seen.unless_partial(
+        name, joint.interval(own - others), named.sum(), _no_kin(seen) if named.any() else NO_PEERS
     )
     return titled(figure, _OVER_PEERS, "points")
 

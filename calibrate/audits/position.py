@@ -92,5 +92,6 @@ def finding(seen: Evidence) -> Finding:
         sections=[Section("Order", [headline, conflict]), *_by_gap(seen), *_accuracies(seen)],
         examples=seen.examples(seen.conflicts == 1, np.abs(seen.orders[0].score - seen.orders[1].score)),
         examples_title="Verdicts that changed with the order",
-        remedy="Judge every pair in both orders. With swap-and-agree, a pair whose orders disagree counts as a tie.",
+        remedy="Judge every pair in both orders. Swap-and-agree then calls a pair a tie when the orders disagree: see "
+        "below what that does to accuracy.",
     )

@@ -38,7 +38,7 @@ def pass_figures(seen: Evidence) -> dict[str, Measure]:
     ]
 
     def estimate(statistic: Callable[[Floats], Floats]) -> Estimate:
-        return tables().estimate(statistic)
+        return tables().estimate(statistic, [np.eye(2)[[0, 0]], np.eye(2)[[1, 1]], np.eye(2), 1 - np.eye(2)])
 
     undefined = "Undefined: it needs passes and fails from people and, for P₊, a mistake by the judge."
     return {

@@ -41,7 +41,7 @@ def controlled_win_rates(seen: Evidence) -> list[Measure]:
     for model, (rows, side) in _contests(seen).items():
         longer_by = (side * (facts.length_a - facts.length_b))[rows]
         fit = biases.length_controlled(_won(seen.verdict, rows, side)[rows], longer_by, seen.corpus.groups[rows])
-        rate = msgspec.structs.replace(figure, model=model).measured(fit.win_rate, rows.sum(), NO_FIT)
+        rate = msgspec.structs.replace(seen.unless_partial(figure.name, fit.win_rate, rows.sum(), NO_FIT), model=model)
         rates.append(titled(rate, f"{model}, at equal lengths"))
     return rates or [titled(figure.withheld(0, NO_MODELS), "Win rate at equal lengths")]
 
@@ -104,6 +104,7 @@ def _pairs(seen: Evidence) -> tuple[Measure, list[Section], list[int]]:
 def _singles(seen: Evidence) -> tuple[Measure, list[Section], list[int]]:
     length, judged = seen.corpus.facts.length_a, seen.reading.has_verdict
     middle = np.median(length[judged]) if judged.any() else 0
+    middle -= not (length[judged] > middle).any()
     long = length > middle
     headline = seen.contrast("verbosity_bias", "Extra credit for long responses, beyond people", long, judged)
     note = (

@@ -4,7 +4,7 @@ Every item has a *profile*, a small whole number that says all that matters of i
 estimator's rows stay as they are (stratum and verdict), and its columns become pairs of profile and label.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -35,9 +35,14 @@ class Tables:
     point: Floats
     draws: Floats
 
-    def estimate(self, statistic: Callable[[Floats], Floats]) -> Estimate:
-        """Any statistic of the items that have a settled label."""
-        return summarise(float(statistic(self.point[:, :-1])), statistic(self.draws[..., :-1]))
+    def estimate(self, statistic: Callable[[Floats], Floats], guesses: Sequence[Floats] = ()) -> Estimate:
+        """Any statistic of the items that have a settled label.
+
+        Each of `guesses` gives the other items a label by their profile, and widens the interval to allow for it.
+        """
+        settled, unsettled = self.draws[..., :-1], self.draws[..., -1:]
+        drawn = [statistic(settled), *(statistic(settled + unsettled * guess) for guess in guesses if unsettled.any())]
+        return summarise(float(statistic(self.point[:, :-1])), np.fmin.reduce(drawn), np.fmax.reduce(drawn))
 
     def mean(self, values: Floats) -> Estimate:
         """The mean of `values[profile, label]`, leaving out the cells that are NaN.
@@ -96,7 +101,7 @@ class Routed:
         table = table.reshape(profiles, self._columns)
         if (unseen := ~used & (seen[row] == 0)).any():
             settled = audited & (self.human != MISSING)
-            rate = ((self._places[self.verdict] == self.human)[settled].sum() + 0.5) / (settled.sum() + 1)
+            rate = (within[self._places[self.verdict] == self.human].sum() + 0.5) / (within[settled].sum() + 1)
             labels = rate * np.eye(self.size) + (1 - rate) * resampling.other_labels(self.size, self.ordered)
             known = profile if stand_in is None else np.where(profile == MISSING, stand_in, profile)
             counts = np.bincount((known * self.size + self.verdict)[unseen], minlength=profiles * self.size)

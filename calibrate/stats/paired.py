@@ -46,7 +46,8 @@ def compare(routed: joint.Routed, second: Ints, judged: Bools) -> dict[str, Pair
 
     if whole:
         kappas = (lambda t: kappa(t, -2), lambda t: kappa(t, -3), lambda t: kappa(t, -3) - kappa(t, -2))
-        found["kappa"] = Paired(*map(tables.estimate, kappas))
+        guesses = [np.nan_to_num(guess) for guess in (*right, np.roll(right[0], 1, axis=1))]
+        found["kappa"] = Paired(*(tables.estimate(statistic, guesses) for statistic in kappas))
     return found
 
 

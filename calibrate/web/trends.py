@@ -11,8 +11,9 @@ _LABELS = 5
 
 
 def charts(drift: "Drift") -> list[dict[str, Any]]:
-    """One for each of the first two measures that have something to show."""
-    periods, drawn = drift.periods, []
+    """One for each of the first two measures that have something to show. Other versions fill this one's gaps."""
+    own = {period.batch: period for period in drift.periods if period.judge == drift.judge}
+    periods, drawn = list(({period.batch: period for period in drift.periods} | own).values()), []
     places = [round(LEFT + (n + 0.5) * (RIGHT - LEFT) / len(periods), 1) for n in range(len(periods))]
     ticks = [(x, period.batch[:12]) for x, period in zip(places, periods, strict=True)][
         :: -(len(periods) // _LABELS + 1)

@@ -1,0 +1,1 @@
+from tests.judging.fixtures import llama, mock  # noqa: F401

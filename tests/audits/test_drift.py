@@ -1,0 +1,118 @@
+import json
+
+import pytest
+from django.core.management import CommandError
+
+from benchmarks.biased_judges import Bias, Simulation
+from calibrate.audits import splice
+from calibrate.audits.drift import drift
+from judges import versions
+from tests import data
+from tests.audits.judged import command, do_jobs
+from tests.judging import fixtures, servers
+
+
+def test_a_changed_batch_is_noticed_and_a_steady_one_is_not(db, signed_in, api, capsys):
+    for week in range(2):
+        project = data.load(Simulation("pair", Bias(), week).rows(400 * week), batch=f"week-{week}")
+    lead = signed_in(project)
+    assert "No change beyond noise" in lead.get("/p/p/drift").text and not lead.get("/p/p/drift/notice").text.strip()
+    data.load(Simulation("pair", Bias(first=1), 2).rows(800), batch="week-2")
+    assert "may have drifted" in lead.get("/p/p/drift/notice").text
+    assert "DRIFT in week-2, since week-1: Conflict rate rose" in command(capsys, "drift", "p")
+    assert json.loads(command(capsys, "drift", "p", "--json")) == api(project).get("/api/v1/projects/p/drift").json()
+    assert not drift(project, "qwen-3").latest.changes
+
+
+def test_a_splice_undoes_a_change_of_scale(db, signed_in, api, capsys):
+    """The new judge gives 2x - 1 for the old one's x. In the later batch, the old would have given a mean of 4."""
+    old = [data.verdict(n, 1 + n % 5, "old") for n in range(100)]
+    project = data.load(data.singles(100) + old, batch="reference", scale="1-10")
+    data.load(data.singles(90, 100) + [data.verdict(n, 5 + 2 * (n % 3), "new") for n in range(100, 190)], batch="later")
+    with pytest.raises(CommandError, match="Pin a reference batch"):
+        command(capsys, "drift", "p", "--judge", "new", "--splice", "old")
+    api(project).put("/api/v1/projects/p/reference", {"batch": "reference"}, "application/json")
+    assert "Run both on the reference batch" in signed_in(project).get("/p/p/drift?judge=new&old=old").text
+    data.load([data.verdict(n, 1 + 2 * (n % 5), "new") for n in range(100)], batch="reference")
+    found = splice.splice(project, "old", "new")
+    assert (found.slope.value, found.intercept.value, found.shift.value) == (0.5, 0.5, 2)
+    assert [(p.batch, p.raw.value, p.spliced.value) for p in found.points] == [("reference", 3, 3), ("later", 7, 4)]
+    assert 3.7 < found.points[1].spliced.low < 4 < found.points[1].spliced.high < 4.3
+    assert "multiply by 0.50" in signed_in(project).get("/p/p/drift?judge=new&old=old").text
+    assert "4.00 (" in command(capsys, "drift", "p", "--judge", "new", "--splice", "old")
+
+
+def test_a_new_version_reruns_the_reference_batch_from_the_page(db, signed_in, mock):
+    project = data.load(data.pairs(40), batch="reference")
+    fixtures.run(fixtures.define(project, mock, samples=1))
+    fixtures.define(project, mock, samples=1, prompt="Be brief.")
+    mock.script, lead = lambda call: "Verdict: [[tie]]", signed_in(project)
+    page = lead.post("/p/p/drift/reference?judge=judge v2", {"reference": "reference"}, follow=True)
+    assert "Run judge v2 on reference" in page.text
+    lead.post("/p/p/drift/reference/run?judge=judge v2")
+    do_jobs()
+    page = lead.get("/p/p/drift?judge=judge v2").text
+    assert "−50.0 pts" in page and "since judge on reference" in page
+    assert not lead.get("/p/p/drift/notice?judge=judge v2").text.strip()
+
+    data.load(data.pairs(40, 40), batch="later")
+    for name, script in (("judge v2", mock.script), ("judge", servers.prefers_apple)):
+        mock.script = script
+        fixtures.run(versions.named(project, name))
+    assert [bool(period.changes) for period in drift(project, "judge").periods] == [False, True, False, False]
+
+
+@pytest.fixture
+def ninety(db):
+    """A judge that is right on 180 of 200."""
+    truth = ["pass", "fail"] * 100
+    rows = [data.verdict(n, truth[n + (n < 20)]) for n in range(200)] + [data.label(n, truth[n]) for n in range(200)]
+    return data.load(data.singles(200) + rows)
+
+
+@pytest.mark.parametrize(
+    ("limits", "passed", "words"),
+    [
+        ({"min": {"kappa": 0.6, "accuracy": 0.8}}, True, "clears the limit"),
+        ({"min": {"accuracy": 0.88}}, False, "Too little data to tell"),
+        ({"min": {"kappa": 0.6, "accuracy": 0.99}}, False, "whole interval is below"),
+        ({"max": {"leniency": 0.9}}, True, "clears the limit"),
+        ({"max": {"self_preference_lift": 0.1}}, False, "Too little data to tell. Undefined"),
+    ],
+)
+def test_the_gate_needs_the_whole_interval(ninety, api, capsys, limits, passed, words):
+    reply = api(ninety).post("/api/v1/projects/p/gate", limits, "application/json").json()
+    assert reply["passed"] == passed and words in reply["checks"][-1]["reason"]
+    arguments = [f"--{bound}={name}={limit}" for bound in limits for name, limit in limits[bound].items()]
+    if passed:
+        assert command(capsys, "gate", "p", *arguments).startswith("PASS judge on overall")
+    else:
+        with pytest.raises(CommandError, match="did not pass"):
+            command(capsys, "gate", "p", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "at least one limit"),
+        (["--min", "kapa=0.6"], "not a figure"),
+        (["--min", "kappa"], "not a limit"),
+        (["--min", "kappa=nan"], "from -1 to 1"),
+        (["--min", "accuracy=80"], "give 0.8"),
+        (["--min", "spearman=0.5"], "does not apply"),
+        (["--min", "accuracy=99%", "--min", "accuracy=0.1"], "did not pass"),
+    ],
+)
+def test_a_gate_that_cannot_be_checked_never_passes(ninety, capsys, arguments, words):
+    with pytest.raises(CommandError, match=words):
+        command(capsys, "gate", "p", *arguments)
+
+
+def test_the_gate_fails_on_chosen_labels_or_a_judge_that_mostly_gives_no_verdict(db, capsys):
+    rows = [row(n, ("pass", "fail")[n % 2]) for n in range(100) for row in (data.verdict, data.label)]
+    data.load(data.singles(300) + rows + [data.verdict(n, "pass") for n in range(100, 300)])
+    data.load(data.singles(300) + rows + [data.verdict(n, None) for n in range(100, 300)], "mute")
+    for project, words in (("p", "Too little data"), ("mute", "no verdict on 200")):
+        with pytest.raises(CommandError):
+            command(capsys, "gate", project, "--min", "kappa=0.1")
+        assert words in capsys.readouterr().out
