@@ -2,7 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,7 +26,10 @@ Handler = TypeVar("Handler", bound=Callable[[Job], Any])
 MAX_ATTEMPTS = 5
 CRASHED = "This stopped on an unexpected error. Try again; if it recurs, the server's log has the cause."
 
+stopping = threading.Event()
+"""Set once the worker has been asked to stop. A long job can look, and hand its work on."""
 _in_worker = threading.Event()
+_GRACE = 60
 
 
 def path_of(function: Callable[..., Any]) -> str:
@@ -66,14 +71,23 @@ def perform(job_id: int) -> None:
     if job.attempts > MAX_ATTEMPTS:
         row.update(lease_until=None, state=Job.State.FAILED, error=CRASHED)
     elif _in_worker.is_set() and getattr(import_string(job.handler), "is_long", False):
-        threading.Thread(target=_carry_out_aside, args=[job], daemon=True).start()
+        threading.Thread(target=_carry_out_aside, args=[job], name=__name__, daemon=True).start()
     else:
         _carry_out(job)
 
 
-def become_worker() -> None:
-    """Declares that this process outlives its jobs, and so can leave long ones to threads."""
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Within this, long jobs are left to threads. On leaving, they are given a while to end."""
     _in_worker.set()
+    try:
+        yield
+    finally:
+        stopping.set()
+        deadline = time.monotonic() + _GRACE
+        for thread in threading.enumerate():
+            if thread.name == __name__:
+                thread.join(max(0, deadline - time.monotonic()))
 
 
 def _carry_out_aside(job: Job) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 
 from django.db import connection
@@ -59,6 +60,26 @@ def _find_copies(version_ids: set[int], unsettled: list[Case]) -> None:
             case.copies[answer.order, answer.sample] = copy
 
 
+@contextmanager
+def _unflushed(project_id: int) -> Iterator[None]:
+    """The project's lock, with a commit that outlives this process but does not wait for the disk.
+
+    Publishing flushes it within about a second, so a power cut costs no more than asking those calls again.
+    """
+    relaxed = connection.vendor == "sqlite" and not connection.in_atomic_block
+    with connection.cursor() as cursor:
+        if relaxed:
+            cursor.execute("PRAGMA synchronous=NORMAL")
+        try:
+            with db.locked(project_id):
+                if connection.vendor == "postgresql":
+                    cursor.execute("SET LOCAL synchronous_commit = off")
+                yield
+        finally:
+            if relaxed:
+                cursor.execute("PRAGMA synchronous=FULL")
+
+
 def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> None:
     """Only a failure is ever replaced. An answer about an item that was purged meanwhile loses its text."""
     quote, table = connection.ops.quote_name, Answer._meta.db_table
@@ -69,7 +90,7 @@ def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> Non
         f"SET {', '.join(f'{column} = excluded.{column}' for column in map(quote, _CONTENT))} "
         f"WHERE {table}.status = 'failed'"
     )
-    with db.locked(version.judge.project_id), connection.cursor() as cursor:
+    with _unflushed(version.judge.project_id), connection.cursor() as cursor:
         items = {entry.case.item for entry in entries}
         purged = set(Item.stored.filter(pk__in=items, purged__gt=0).values_list("pk", flat=True))
         rows = []
@@ -90,13 +111,9 @@ def _json(chances: dict[str, float] | None) -> str | None:
 def publish(version: Version, closed: Iterable[Case]) -> list[int]:
     """Writes the cases' new verdicts and summaries, and returns their items. Call it under the project's lock.
 
-    A pair that has answered in only one of its orders is held back, since that vote alone carries the position bias.
+    A case that still wants votes is held back: one order alone, for instance, would carry the position bias.
     """
-    ready = {
-        (case.item, case.rubric.criterion)
-        for case in closed
-        if case.unpublished and ({order for order, _ in case.cast} == set(case.requests) or not case.wanted())
-    }
+    ready = {(case.item, case.rubric.criterion) for case in closed if case.unpublished and not case.wanted()}
     items = sorted({item for item, _ in ready})
     new = Answer.objects.filter(version=version, item__in=items, published=False).exclude(status=Answer.Status.FAILED)
     pks, rows = [], []

@@ -154,7 +154,7 @@ class Run(models.Model):
 
 
 class Answer(models.Model):
-    """One call's outcome, stored the moment it arrives. It becomes a verdict once both orders have answered."""
+    """One call's outcome, stored the moment it arrives. It becomes a verdict once its item's votes are all in."""
 
     class Status(models.TextChoices):
         PARSED = "parsed", "Read"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from annotations import db
+from calibrate import jobs
 from calibrate.routing import refresh
 from judges import answers
 from judges.cases import Case
@@ -74,4 +75,5 @@ class Books(Shelf):
         self.run.progress = asdict(self.progress)
         self._row.update(progress=self.run.progress)
         self.tell(self.run)
-        return self._row.filter(state=Run.State.RUNNING, max_cost=self.run.max_cost).exists()
+        wanted = self._row.filter(state=Run.State.RUNNING, max_cost=self.run.max_cost)
+        return wanted.exists() and not jobs.stopping.is_set()

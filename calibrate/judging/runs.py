@@ -104,12 +104,18 @@ def steer(run: Run, action: str, max_cost: float | None = None) -> Run:
 
 @jobs.long
 def run_job(job: Job) -> None:
-    def alive(_: Run) -> None:
-        # However often workers are restarted, a run that is getting somewhere is not given up.
-        Job.objects.filter(pk=job.pk, attempts__gt=1).update(attempts=1)
+    if (run := Run.objects.filter(pk=job.arguments["run"]).first()) is None:
+        return
+    before = run.answers.count()
 
-    if run := Run.objects.filter(pk=job.arguments["run"]).first():
-        perform(run, alive)
+    def forgive(_: Run) -> None:
+        """However often its workers are killed, a run that is storing answers is not given up."""
+        if job.attempts > 1 and run.answers.count() > before:
+            job.attempts = 1
+            job.save(update_fields=["attempts"])
+
+    if perform(run, forgive).state == State.RUNNING and jobs.stopping.is_set():
+        _enqueue(run)
 
 
 def _claim(run: Run) -> bool:
@@ -128,7 +134,7 @@ def perform(run: Run, tell: Callable[[Run], None] = lambda _: None) -> Run:
 
     while True:
         run.refresh_from_db()
-        if run.state != State.RUNNING:
+        if run.state != State.RUNNING or jobs.stopping.is_set():
             return run
         if _claim(run):
             break

@@ -30,11 +30,13 @@ def roster(request: HttpRequest, slug: str) -> HttpResponse:
         Summary.objects.filter(judge__in=judges).values_list("judge", "criterion").annotate(Count("pk"))
     ):
         counts[judge] = max(count, counts.get(judge, 0))
+    active = active_judge(project)
+    judges.sort(key=lambda judge: (judge != active, -judge.pk if judge.pk in pinned else 0))
     context = {
         "project": project,
         "tab": "judges",
         "judges": [(judge, pinned.get(judge.pk), counts.get(judge.pk, 0)) for judge in judges],
-        "active": active_judge(project),
+        "active": active,
         "items": project.batches.aggregate(size=Sum("size", default=0))["size"],
         "has_endpoints": endpoints.allowed(project).exists(),
         "runs": judge_runs.listed(Run.objects.filter(version__judge__project=project)),

@@ -77,6 +77,20 @@ def test_a_killed_workers_run_is_finished_by_the_next_and_never_held_up_other_jo
         check_finished(install, mock, repeated=IN_FLIGHT)
 
 
+def test_a_worker_that_is_asked_to_stop_keeps_its_calls_and_hands_the_run_on(install, mock):
+    path, released = prepare(install, mock)
+    install.run("judge", "p", path, "--no-run")
+    shell(install, START)
+    with install.started("worker") as worker:
+        wait_until_held(mock)
+        worker.terminate()
+        assert json.loads(shell(install, STORED))[1] == BEFORE
+        released.set()
+        worker.wait(60)
+    with install.started("worker"):
+        check_finished(install, mock, repeated=0)
+
+
 def test_one_of_two_rq_workers_takes_over_from_the_other(team_install, mock):
     path, released = prepare(team_install, mock)
     team_install.run("judge", "p", path, "--no-run")
@@ -95,7 +109,9 @@ def test_one_of_two_rq_workers_takes_over_from_the_other(team_install, mock):
         check_finished(team_install, mock, repeated=IN_FLIGHT)
 
 
-@pytest.mark.parametrize(("ending", "repeated"), [(signal.SIGKILL, IN_FLIGHT), (signal.SIGINT, 0)])
+@pytest.mark.parametrize(
+    ("ending", "repeated"), [(signal.SIGKILL, IN_FLIGHT), (signal.SIGINT, 0)], ids=["kill", "ctrl-c"]
+)
 def test_the_command_carries_on_after_it_is_ended(install, mock, ending, repeated):
     path, released = prepare(install, mock)
     with install.started("judge", "p", path) as command:

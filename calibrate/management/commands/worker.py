@@ -24,12 +24,12 @@ class Command(base.Command):
     def handle(self, parent: int | None, **_: Any) -> None:
         if parent:
             processes.end_with(parent)
-        jobs.become_worker()
         threading.Thread(target=_keep_up, daemon=True).start()
-        if settings.REDIS_URL:
-            call_command("rqworker", verbosity=0, skip_checks=True)
-        else:
-            call_command("db_worker", "--no-startup-delay", interval=0.25, verbosity=0, skip_checks=True)
+        with jobs.as_worker():
+            if settings.REDIS_URL:
+                call_command("rqworker", verbosity=0, skip_checks=True)
+            else:
+                call_command("db_worker", "--no-startup-delay", interval=0.25, verbosity=0, skip_checks=True)
 
 
 def _keep_up() -> None:
