@@ -1,14 +1,17 @@
-# Inspect and promptfoo, which write the files that tests/files/test_real_tools.py imports.
+# The current Inspect and promptfoo, which write the files that tests/files/test_real_tools.py imports.
 eval_tools="${XDG_CACHE_HOME:-$HOME/.cache}/calibrate-ci/eval-tools"
-export INSPECT_PYTHON="$eval_tools/inspect/bin/python" PROMPTFOO="$eval_tools/node_modules/.bin/promptfoo"
-if [ ! -x "$eval_tools/inspect/bin/inspect" ]; then
+export EVAL_TOOLS="$eval_tools"
+if [ ! -f "$eval_tools/ready" ]; then
   uv venv --quiet --clear "$eval_tools/inspect"
-  uv pip install --quiet --python "$INSPECT_PYTHON" inspect-ai openai
-fi
-if [ ! -x "$PROMPTFOO" ]; then
-  # promptfoo's optional packages are gigabytes. Of them it needs only its database driver.
-  npm install --silent --no-audit --no-fund --omit=optional --prefix "$eval_tools" promptfoo
-  libsql=$(node -p "require('$eval_tools/node_modules/libsql/package.json').version")
-  npm install --silent --no-audit --no-fund --omit=optional --prefix "$eval_tools" \
-    "@libsql/linux-$(node -p process.arch)-gnu@$libsql"
+  uv pip install --quiet --python "$eval_tools/inspect/bin/python" inspect-ai openai
+  micromamba create -y -q -p "$eval_tools/node" -c conda-forge 'nodejs>=24' >/dev/null
+  (
+    PATH="$eval_tools/node/bin:$PATH"
+    # promptfoo's optional packages are gigabytes. Of them it needs only its database driver.
+    add=(npm install --silent --no-audit --no-fund --omit=optional --prefix "$eval_tools")
+    "${add[@]}" promptfoo@latest
+    libsql=$(node -p "require('$eval_tools/node_modules/libsql/package.json').version")
+    "${add[@]}" "@libsql/linux-$(node -p process.arch)-gnu@$libsql"
+  )
+  touch "$eval_tools/ready"
 fi

@@ -65,10 +65,10 @@ def _model():
             server.shutdown()
 
 
-def _installed(variable):
-    if not Path(os.environ.get(variable, "")).is_file():
-        raise services.Missing(f"{variable} is not set (see .ci/setup/eval-tools.sh)")
-    return os.environ[variable]
+def _installed(program):
+    if not os.environ.get("EVAL_TOOLS"):
+        raise services.Missing("Inspect and promptfoo are not installed (see .ci/setup/eval-tools.sh)")
+    return Path(os.environ["EVAL_TOOLS"]) / program
 
 
 def _run(command, folder, **variables):
@@ -79,7 +79,7 @@ def _run(command, folder, **variables):
 @contextmanager
 def inspect_logs(folder):
     """Yields a folder that holds the same task's log as .eval and as .json."""
-    python = _installed("INSPECT_PYTHON")
+    python = _installed("inspect/bin/python")
     with _model() as url:
         confined = {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "127.0.0.1"}
         done = _run([python, "-c", _INSPECT], folder, MOCK_BASE_URL=f"{url}/v1", MOCK_API_KEY="none", **confined)
@@ -90,7 +90,7 @@ def inspect_logs(folder):
 @contextmanager
 def promptfoo_results(folder):
     """Yields a folder that holds out.json and out.jsonl."""
-    program = _installed("PROMPTFOO")
+    program = _installed("node/bin/node"), _installed("node_modules/.bin/promptfoo")
     (folder / "loopback.cjs").write_text(_LOOPBACK_ONLY)
     with _model() as url:
         pupil, grader = (
@@ -106,7 +106,7 @@ def promptfoo_results(folder):
         }
         (folder / "config.json").write_text(json.dumps(config))
         off = {f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")}
-        command = [program, "eval", "-c", "config.json", "--no-cache", "-o", "out.json", "-o", "out.jsonl"]
+        command = [*program, "eval", "-c", "config.json", "--no-cache", "-o", "out.json", "-o", "out.jsonl"]
         done = _run(command, folder, NODE_OPTIONS=f"--require {folder / 'loopback.cjs'}", **off)
     assert (folder / "out.json").exists(), done.stdout + done.stderr
     yield folder
