@@ -223,6 +223,16 @@ def test_a_label_studio_control_called_verdict_is_a_persons_label(tmp_path):
     assert not Judge.objects.exists()
 
 
+def test_label_studios_flat_rows_never_pass_a_persons_answer_off_as_a_judges(tmp_path):
+    task = {"question": "Q", "output": "A"}
+    labelled = task | {"annotation_id": 5, "annotator": 1, "verdict": "pass"}
+    said = run(
+        write_json(tmp_path / "a.json", [task | {"id": 1}, labelled | {"id": 2}, labelled | {"id": 3, "rating": 4}])
+    )
+    assert (labels("item__key", "value"), verdicts("value")) == ([("2", "pass")], [])
+    assert "'raw verdict'" in said
+
+
 def test_a_row_that_breaks_its_format_is_named(tmp_path):
     message = refusal(write_jsonl(tmp_path / "a.jsonl", [made.fastchat_pair(1), made.fastchat_pair(2, g1="both")]))
     assert "a.jsonl, line 2: this is not as FastChat writes it" in message

@@ -11,6 +11,7 @@ from calibrate.files.mapping import folded
 from calibrate.files.records import Note, Place, Row
 from calibrate.files.tables import Table
 
+_FLAT = {"annotation_id", "annotator", "id"}
 _BOOKKEEPING = {"annotation_id", "created_at", "updated_at", "agreement"}
 
 
@@ -45,10 +46,11 @@ def flatten(table: Table) -> list[Note]:
     first = table.peek()
     if isinstance(first.get("data"), dict) and isinstance(first.get("annotations"), list):
         table.rows = _tasks(table.rows, table)
-    elif {"annotation_id", "annotator", "id"} <= first.keys():
-        table.rows = ((place, _flat(row)) for place, row in table.rows)
     else:
-        return []
+        # In JSON-MIN, a task that nobody has labelled lacks these keys, and may come first.
+        table.rows = ((place, _flat(row) if row.keys() >= _FLAT else row) for place, row in table.rows)
+        if not first.keys() >= _FLAT:
+            return []
     return [Note("Recognised the format of Label Studio. If it showed predictions, these labels were not blind.")]
 
 
@@ -74,8 +76,8 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
         if (answer := _answer(records.nested(cell))) is not None:
             flat[column] = answer
     controls = [column for column in flat if folded(column) in VALUE_WORDS]
-    if len(controls) == 1:
-        flat["label"] = flat.pop(controls[0])
+    for column in controls:  # Of several, some may be the task's own data, so they are left for the lead to map.
+        flat["label" if len(controls) == 1 else f"raw {column}"] = flat.pop(column)
     return flat
 
 
