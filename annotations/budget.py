@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from math import floor
-from typing import Literal
+from math import ceil, floor, inf
+from typing import Literal, NamedTuple
 
+from annotations import sql
 from annotations.errors import InputError, quoted
 from annotations.models import Batch, Project
 
+ENOUGH_ITEMS = 100
+"""Comfortably more than a first estimate needs."""
 ASSUMED_SECONDS = 30.0
 """How long a label is expected to take before any has been timed."""
 
@@ -44,9 +47,10 @@ class Budget:
 
 
 def suggested_share(batch: Batch | None) -> float:
-    """A fifth of the items, or the next fifth if that much is already labelled."""
-    fifths = 5 * batch.tasks_done // batch.size if batch and batch.size else 0
-    return min(fifths + 1, 5) / 5
+    """A fifth of the items, or as many fifths as give a first estimate and leave something to label."""
+    if batch is None or not batch.size:
+        return 0.2
+    return min(5, max(ceil(5 * ENOUGH_ITEMS / batch.size), 5 * batch.turns // batch.size + 1)) / 5
 
 
 def cost(project: Project, tasks: float, seconds: float | None) -> float | None:
@@ -58,15 +62,26 @@ def cost(project: Project, tasks: float, seconds: float | None) -> float | None:
     return None
 
 
-def allowance(project: Project, batch: Batch, labels_per_item: int) -> int | None:
-    """How many tasks the batch's budget pays for in all, or None with no cap. Time is priced at the pace so far."""
+class Room(NamedTuple):
+    """What a batch's budget has left. A share limits the items picked; a count or a sum of money, the labels."""
+
+    items: float = inf
+    labels: float = inf
+
+
+_ONLY_SKIPPED = """SELECT count(*) FROM annotations_item AS item
+    WHERE standing > '' AND standing = 'disputed' AND batch_id = %s AND turn IS NOT NULL
+    AND NOT EXISTS (SELECT 1 FROM annotations_label WHERE item_id = item.id AND "current")"""
+
+
+def room(project: Project, batch: Batch) -> Room:
+    """Time is priced at the pace so far. An item that was only skipped does not use up a share."""
     budget = Budget.parse(project.budget)
     if budget is None:
-        return None
+        return Room()
     if budget.unit == "share":
-        items = round(budget.amount * batch.size)
-        return max(items, int(budget.amount > 0)) * labels_per_item
-    if budget.unit == "labels":
-        return int(budget.amount)
+        left = max(round(budget.amount * batch.size), int(budget.amount > 0)) - batch.turns
+        return Room(items=left if left > 0 else max(0, left + sql.rows(_ONLY_SKIPPED, batch.pk)[0][0]))
     each = cost(project, 1, batch.seconds / batch.tasks_done if batch.tasks_done else ASSUMED_SECONDS)
-    return floor(budget.amount / each + 1e-9) if each else None
+    labels = budget.amount if budget.unit == "labels" else floor(budget.amount / each + 1e-9) if each else inf
+    return Room(labels=max(0, labels - batch.tasks_done))

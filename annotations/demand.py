@@ -30,6 +30,11 @@ class Demand:
         criteria = sql.fetch(Criterion, f"project_id = %s AND {sql.PUBLISHED} ORDER BY id", project.pk)
         return cls(criteria, max(1, min(project.labels_per_item, team)), project.overlap * (team > 1), set_aside)
 
+    @property
+    def labels_an_item(self) -> float:
+        """On average."""
+        return max(self.labels_per_item, 1 + self.overlap)
+
     def wanted(self, said: list[HumanLabel], *, u: float, picked: bool, claimed: bool, asked: int) -> int | None:
         """How many more people should label it; None if it waits to be picked. `said` has one entry a criterion."""
         if said and all(human.ruled for human in said):
@@ -44,9 +49,10 @@ class Demand:
         return max(0, max(self.labels_per_item, 1 + overlaps, asked) - labels)
 
 
-def _standing(said: list[HumanLabel], *, flagged: bool, skipped: bool) -> str:
+def _standing(said: list[HumanLabel], *, flagged: bool, skipped: bool, complete: bool) -> str:
+    """A split is not yet a dispute while more labels are on their way."""
     unruled = [human for human in said if not human.ruled]
-    if any(flagged or human.disputed or (skipped and not human.votes) for human in unruled):
+    if any(flagged or (human.disputed and complete) or (skipped and not human.votes) for human in unruled):
         return Item.Standing.DISPUTED
     if any(len(set(human.votes)) > 1 for human in unruled):
         return Item.Standing.DIVIDED
@@ -77,7 +83,8 @@ def recount(demand: Demand, item_ids: list[int]) -> None:
     for pk, u, turn, claim, asked, *before in sql.rows(items, *item_ids):
         said = [settle(scale, given[pk, key]) if (pk, key) in given else _UNLABELLED for key, scale in scales]
         wanted = demand.wanted(said, u=u, picked=turn is not None, claimed=claim is not None, asked=asked)
-        after = (0 if skips[pk] >= MAX_SKIPS else wanted, _standing(said, flagged=pk in flagged, skipped=skips[pk] > 0))
+        wanted = 0 if skips[pk] >= MAX_SKIPS else wanted
+        after = (wanted, _standing(said, flagged=pk in flagged, skipped=skips[pk] > 0, complete=not wanted))
         if after != tuple(before):
             changes[after].append(pk)
     for (wanted, standing), pks in changes.items():

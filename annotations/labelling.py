@@ -1,5 +1,6 @@
 """Finishing a task: a label, a skip, or an undo. Each is safe to repeat."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -79,11 +80,15 @@ def label(
             FROM annotations_task WHERE id = %s"""
         ((state, earlier_note, purged),) = sql.rows(now_stands, task.pk)
         retired = seen < project.fresh_from or state == Task.State.RETIRED
-        current = task.counts and not retired
+        # Someone who has since seen the others' labels or the verdict is no longer blind.
+        discounted = retired or state == Task.State.BARRED
+        current = task.counts and not discounted
 
         mine = f'SELECT criterion_id, value FROM annotations_label WHERE {_OWN} AND "current" = %s AND retired = %s'
         before = dict(sql.rows(f"{mine} ORDER BY id", task.item_id, task.annotator_id, current, retired))
         changed = {criterion: value for criterion, value in values.items() if before.get(criterion) != value}
+        if before and changed:
+            check_not_archived(project)
         if seconds is None:
             seconds = 0 if before else min((now - task.served).total_seconds(), MAX_UNREPORTED_SECONDS)
         shared = {"item_id": task.item_id, "annotator_id": task.annotator_id, "source": task.purpose, "rubric": seen}
@@ -92,7 +97,7 @@ def label(
             if criterion in before and current:
                 sql.run(f"{_WITHDRAW} AND criterion_id = %s", task.item_id, task.annotator_id, criterion)
             sql.insert(Label, criterion_id=criterion, value=value, seconds=seconds / len(changed), **shared)
-        if retired:
+        if discounted:
             return
         ending = (Task.State.DONE, None) if len(before | values) == len(criteria) else (Task.State.OPEN, now)
         finish = "UPDATE annotations_task SET state = %s, expires = %s, note = %s, flagged = %s WHERE id = %s"
@@ -113,6 +118,7 @@ def skip(task: Task, *, note: str = "", flagged: bool = False) -> None:
 def undo(task: Task) -> None:
     """Withdraws the label or skip, and leases the item to the same person again. The history keeps the label."""
     with db.locked(task.annotator.project_id) as project:
+        check_not_archived(project)
         finished = Task.objects.filter(pk=task.pk, state__in=(Task.State.DONE, Task.State.SKIPPED), item__purged=0)
         if finished.update(state=Task.State.OPEN, expires=timezone.now() + LEASE):
             withdrawn = sql.run(_WITHDRAW, task.item_id, task.annotator_id)
@@ -131,10 +137,15 @@ def reopen(project: Project) -> None:
     recount_project(project)
 
 
+def check_not_archived(project: Project) -> None:
+    if project.archived:
+        raise InputError("This project is archived, so its labels cannot change. A lead can restore it under Settings.")
+
+
 def _check(seconds: float | None, note: str) -> None:
     if seconds is not None and not 0 <= seconds <= MAX_SECONDS:
         raise InputError(f"seconds must be between 0 and {MAX_SECONDS}.")
-    if len(note) > MAX_NOTE or "\0" in note:
+    if len(note) > MAX_NOTE or re.search("[\0\ud800-\udfff]", note):
         raise InputError(f"A note is plain text of at most {MAX_NOTE:,} characters.")
 
 

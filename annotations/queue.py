@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from math import inf
 from random import SystemRandom
 from typing import Any
 from uuid import uuid4
@@ -81,6 +82,12 @@ def deal(annotator: Annotator, size: int = 1, *, practice: bool = False) -> Hand
         return Hand(tasks, dealer.demand.criteria, None)
 
 
+def release(annotator: Annotator) -> None:
+    """The page has closed. Its leases end soon, but not at once, in case it is only being reloaded."""
+    soon = timezone.now() + timedelta(seconds=20)
+    Task.objects.filter(annotator=annotator, expires__gt=soon).update(expires=soon)
+
+
 @dataclass(frozen=True)
 class _Dealer:
     project: Project
@@ -95,19 +102,34 @@ class _Dealer:
             return Idle.NO_CRITERIA if batches else Idle.NO_ITEMS
         reasons = {Idle.LABELLED}
         for batch in batches:
-            allowed = budget.allowance(self.project, batch, self.demand.labels_per_item)
-            if allowed is not None and batch.tasks_done >= allowed:
-                if _has_work(batch):
-                    reasons.add(Idle.BUDGET)
-            elif allowed is not None and batch.tasks_done + self._leases(batch) >= allowed:
-                reasons.add(Idle.HELD)
-            elif task := self._test(batch, batches) or self._resume(batch) or self._start(batch):
-                return task
-            elif _any(_UNFINISHED, batch):
-                reasons.add(Idle.HELD if self._leases(batch) else Idle.OTHERS)
+            found = self._from(batch, batches)
+            if isinstance(found, Task):
+                return found
+            reasons.add(found)
         if self.project.intakes.exclude(state=Intake.State.ROUTED).exists():
             reasons.add(Idle.PREPARING)
         return next(reason for reason in Idle if reason in reasons)
+
+    def _from(self, batch: Batch, batches: list[Batch]) -> Task | Idle:
+        room = budget.room(self.project, batch)
+        pays = room.labels == inf or room.labels > self._leases(batch)
+        opens = pays and room.items > 0 and (room.labels == inf or room.labels > self._promised(batch))
+        if task := (opens and self._test(batch, batches)) or self._resume(batch, free_only=not pays):
+            return task
+        if opens and (task := self._start(batch)):
+            return task
+        unfinished = _any(_UNFINISHED, batch)
+        if unfinished and room.labels and self._leases(batch):
+            return Idle.HELD
+        if not opens and (_any(_FRESH, batch) or (unfinished and not pays)):
+            return Idle.BUDGET
+        return Idle.OTHERS if unfinished else Idle.LABELLED
+
+    def _promised(self, batch: Batch) -> int:
+        """The labels that picked items still want, which a quick annotator must leave in the budget for the others."""
+        if self.demand.labels_per_item == 1:
+            return 0
+        return sql.rows(f"SELECT sum(wanted) FROM annotations_item WHERE {_UNFINISHED}", batch.pk)[0][0] or 0
 
     def _leases(self, batch: Batch) -> int:
         live = """SELECT count(*) FROM annotations_task WHERE expires > %s AND batch_id = %s
@@ -143,17 +165,20 @@ class _Dealer:
         item = (list(unseen.filter(v__gte=_random.random())[:1]) or list(unseen[:1])) if _has_work(batch) else []
         return self._give(item[0], batch, purpose) if item else None
 
-    def _resume(self, batch: Batch) -> Task | None:
+    def _resume(self, batch: Batch, *, free_only: bool) -> Task | None:
         """An item picked earlier that wants a label: its lease ended, it was skipped, or it needs another opinion.
 
-        These come first because the estimate stops at the first picked item that has no label.
+        These come first because the estimate stops at the first picked item that has no label. Adding a new
+        criterion's answer to one's own label is free, so a spent budget does not stop it.
         """
+        theirs = 'EXISTS (SELECT 1 FROM annotations_label WHERE item_id = item.id AND annotator_id = %s AND "current")'
         open_to_them = f"""SELECT id, asked FROM annotations_item AS item WHERE {_UNFINISHED}
             AND NOT EXISTS (SELECT 1 FROM annotations_task WHERE item_id = item.id AND annotator_id = %s
                             AND (expires > %s OR (expires IS NULL AND state != 'retired')))
             AND wanted > (SELECT count(*) FROM annotations_task WHERE item_id = item.id AND expires > %s)
-            ORDER BY turn LIMIT 1"""
-        for item, asked in sql.rows(open_to_them, batch.pk, self.annotator.pk, self.now, self.now):
+            AND (NOT %s OR {theirs}) ORDER BY turn LIMIT 1"""
+        me = self.annotator.pk
+        for item, asked in sql.rows(open_to_them, batch.pk, me, self.now, self.now, free_only, me):
             return self._give(item, batch, Task.Purpose.REVIEW if asked else Task.Purpose.QUEUE)
         return None
 

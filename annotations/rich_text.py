@@ -19,6 +19,14 @@ _MAX_HIGHLIGHTED = 20_000
 _MAX_FORMULA = 4000
 _MAX_DIFF_PIECES = 6000
 
+_FORMULA = re.compile(
+    r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<![\w=])\$([^\s$](?:[^$\n]*[^\s$])?)\$(?![\w{(])", re.DOTALL
+)
+# What Markdown would eat, though it was hardly meant as Markdown: 2*3*4, __init__, C:\_me, and a link with no text.
+_LITERAL = re.compile(
+    r"(?<=[A-Za-z0-9])\*(?=[A-Za-z0-9(])|(?<=[a-z0-9)])\*\*?(?=[0-9(])|__[a-z_]+__|(?<=[\w:])\\|\[(?=\s*\])"
+)
+
 _HTML = {"p", "br", "hr", "em", "strong", "s", "a", "code", "pre", "span", "div", "blockquote", "ul", "ol", "li"}
 _HTML |= {"h1", "h2", "h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"}
 _MATH = {"math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "msub", "msup", "msubsup", "mfrac", "msqrt", "mroot"}
@@ -55,25 +63,31 @@ def _markdown(*, tables: bool) -> MarkdownIt:
     if not tables:
         parser.disable("table")
     parser.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
-    parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
-    parser.inline.ruler.before("escape", "bracket_math", _bracket_math)
-    for name in ("math_inline", "math_inline_double", "math_block"):
+    parser.use(dollarmath_plugin, allow_labels=False).disable("math_inline")
+    parser.inline.ruler.before("escape", "formula", _inline_math)
+    parser.inline.ruler.before("escape", "literal", _literal)
+    for name in ("math_inline", "math_block"):
         parser.add_render_rule(name, _formula)
     parser.add_render_rule("fence", _code)
     parser.add_render_rule("list_item_open", _list_item)
     return parser
 
 
-def _bracket_math(state: StateInline, silent: bool) -> bool:
-    closing = {"\\(": "\\)", "\\[": "\\]"}.get(state.src[state.pos : state.pos + 2])
-    end = state.src.find(closing, state.pos, min(state.posMax, state.pos + _MAX_FORMULA)) if closing else -1
-    if end < 0:
-        return False
-    if not silent:
-        token = state.push("math_inline" if closing == "\\)" else "math_inline_double", "math", 0)
-        token.content = state.src[state.pos + 2 : end]
-    state.pos = end + 2
-    return True
+def _inline_math(state: StateInline, silent: bool) -> bool:
+    found = _FORMULA.match(state.src, state.pos, min(state.posMax, state.pos + _MAX_FORMULA))
+    if found and not silent:
+        token = state.push("math_block" if found[0].startswith(("$$", "\\[")) else "math_inline", "math", 0)
+        token.content = found[found.lastindex or 0]
+    state.pos = found.end() if found else state.pos
+    return bool(found)
+
+
+def _literal(state: StateInline, silent: bool) -> bool:
+    found = _LITERAL.match(state.src, state.pos, state.posMax)
+    if found and not silent:
+        state.pending += found[0]
+    state.pos = found.end() if found else state.pos
+    return bool(found)
 
 
 def _formula(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:

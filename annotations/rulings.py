@@ -8,6 +8,7 @@ from django.utils import timezone
 from annotations import activity, db
 from annotations.demand import Demand, recount
 from annotations.errors import InputError, quoted
+from annotations.labelling import check_not_archived
 from annotations.models import Annotator, Item, Label, Project, Task, User
 
 
@@ -61,6 +62,7 @@ def ask_again(item: Item, lead: User) -> None:
 
 def _person(project: Project, lead: User, item: Item) -> Annotator:
     """The lead as an annotator, whom the queue will never offer this item, since they have seen others' labels."""
+    check_not_archived(project)
     item.refresh_from_db(fields=["purged", "wanted"])
     if item.purged:
         raise InputError("This item's texts have been erased, so nobody can judge it.")

@@ -31,8 +31,10 @@ def check_rescale(criterion: Criterion, scale: Scale) -> None:
     if scale == criterion.scale or not is_used(criterion):
         return
     stays = f"The scale of {quoted(criterion.name)} stays {criterion.scale}"
-    if Label.objects.filter(criterion=criterion, source=Label.Source.QUEUE).exists() and criterion.scale.is_ordered:
-        raise InputError(f"{stays}, because people have rated items on it. Add a new criterion for another scale.")
+    # A scale that was worked out from the files can still be widened to the one on which they were really given.
+    seen = criterion.declared or Label.objects.filter(criterion=criterion, source=Label.Source.QUEUE).exists()
+    if seen and criterion.scale.is_ordered:
+        raise InputError(f"{stays}, because items have been rated on it. Add a new criterion for another scale.")
     if lost := sorted(used_values(criterion) - set(scale.values)):
         raise InputError(f"{stays}, because the value {quoted(lost[0])} is in use. Keep it, or add a new criterion.")
     if scale.is_ordered != criterion.scale.is_ordered:

@@ -5,6 +5,7 @@ import { Stopwatch } from "./stopwatch.js";
 const RENEW_EVERY = 120_000;
 const POLL_EVERY = 10_000;
 const MAX_SECONDS = 4 * 3600;
+const DOUBLE_PRESS = 120;
 const UNDO_DEPTH = 50;
 const ARROWS = { arrowleft: "first", arrowright: "second" };
 
@@ -21,6 +22,7 @@ let shown; // The task on screen, or the reason that there is none.
 let idle;
 let answers = new Map();
 let current = 0; // The criterion that keys answer.
+let lastAnswer = {};
 let refused = "";
 let outdated = false;
 
@@ -201,7 +203,11 @@ document.addEventListener("keydown", (event) => {
       choices.find(({ dataset }) => dataset.choiceKey === typed || (side && dataset.value === side)) ??
       [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key.split(" ").includes(key));
     if (!button || button.matches(":disabled")) return;
-    if (!event.repeat) button.click();
+    // A key that bounces, or is struck twice, would answer an item that nobody has read.
+    const doubled = button === lastAnswer.button && event.timeStamp - lastAnswer.at < DOUBLE_PRESS;
+    const before = shown;
+    if (!event.repeat && !doubled) button.click();
+    if (shown !== before && button.dataset.action !== "undo") lastAnswer = { button, at: event.timeStamp };
   }
   event.preventDefault();
 });
@@ -209,6 +215,9 @@ document.addEventListener("keydown", (event) => {
 addEventListener("beforeunload", (event) => outbox.unsaved && !trouble.hidden && event.preventDefault());
 
 const renew = () => outbox.pending.length || outbox.add({ action: "renew" });
+addEventListener("pagehide", () => outbox.unsaved || outbox.post({ action: "release" }, true).catch(() => {}));
+// After a reload, the old page's release can arrive later than this page's leases.
+addEventListener("pageshow", () => setTimeout(renew, 5000));
 setInterval(() => stopwatch.active && renew(), RENEW_EVERY);
 setInterval(() => hand.length || document.hidden || renew(), POLL_EVERY);
 

@@ -51,15 +51,21 @@ export class Outbox {
     this.flush();
   }
 
+  post(body, keepalive = false) {
+    return fetch(this.url, {
+      method: "POST",
+      redirect: "manual",
+      keepalive,
+      signal: AbortSignal.timeout(TIMEOUT),
+      headers: { "Content-Type": "application/json", "X-CSRFToken": document.cookie.match(/calibrate_csrf=(\w+)/)?.[1] },
+      // Half an emoji, cut off by the note's length limit, is not valid JSON text.
+      body: JSON.stringify(body, (_, value) => value?.toWellFormed?.() ?? value),
+    });
+  }
+
   async #send(action) {
     try {
-      const response = await fetch(this.url, {
-        method: "POST",
-        redirect: "manual",
-        signal: AbortSignal.timeout(TIMEOUT),
-        headers: { "Content-Type": "application/json", "X-CSRFToken": document.cookie.match(/calibrate_csrf=(\w+)/)?.[1] },
-        body: JSON.stringify({ ...action, loaded: this.page.loaded() }),
-      });
+      const response = await this.post({ ...action, loaded: this.page.loaded() });
       if (response.type === "opaqueredirect" || response.status === 403) {
         return { trouble: "You are signed out. Sign in again in another tab." };
       }

@@ -32,6 +32,7 @@ def invitation(lead, project_url, budget=None):
 def on_screen(page):
     """The verbatim prompt and responses of the item shown."""
     page.wait_for_selector("#stage[data-task]")
+    page.wait_for_timeout(130)  # Sooner than this, the same key again counts as a double press.
     texts = "nodes => nodes.map(node => node.querySelector('.raw')?.textContent ?? '')"
     return page.eval_on_selector_all("#stage section.given:first-child, #stage .response", texts)
 

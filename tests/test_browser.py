@@ -82,7 +82,8 @@ def gold(install):
 def test_undo_note_and_skip_by_keyboard_and_a_lost_network(desk, install):
     page = desk(data.pairs(5))
     first = pages.on_screen(page)
-    page.keyboard.press("1")
+    twice = "for (const _ of '12') document.body.dispatchEvent(new KeyboardEvent('keydown', {key: '1', bubbles: true}))"
+    page.evaluate(twice)
     assert pages.on_screen(page) != first
     page.keyboard.press("u")
     assert pages.on_screen(page) == first

@@ -76,7 +76,7 @@ def test_pass_fail_leads_with_the_failures_caught_and_says_what_the_figures_desc
     [
         ("", [0, 1, 2, 3]),
         ("q=banana+2", [2]),
-        ("q=%22Привет%22", [3]),
+        ("q=%22привет%22", [3]),
         ("q=prompt", []),
         ("q=%25", []),
         ("show=disagree", [1]),
@@ -168,9 +168,23 @@ def test_a_lead_sets_up_a_project_in_the_browser(db, signed_in):
 def test_a_new_criterion_returns_labelled_items_and_a_used_scale_stays(db, signed_in):
     project = load(singles(1), scale="1-5")
     client, person = signed_in(project), data.annotator(project)
+    Project.objects.update(budget="1")
     data.work(person, 1, lambda _: 4)
     edit = f"/p/p/settings/criteria/{Criterion.objects.get().pk}"
     assert "stays 1 to 5" in client.post(edit, {"name": "overall", "kind": "ordered", "scale": "1-10"}).text
     assert not Rubric.objects.exists()
     client.post("/p/p/settings/criteria/new", {"name": "safe", "kind": "pass_fail"})
     assert data.take(person).item.key == "item-0"
+
+
+def test_an_item_left_open_is_named_as_what_the_estimate_waits_for(db, signed_in):
+    project = load(pairs(300) + data.both_orders(300))
+    data.take(data.annotator(project, "visitor"))
+    data.work(data.annotator(project), 40)
+    assert "waiting for 1 item that someone opened" in signed_in(project).get("/p/p/").text
+
+
+def test_a_declared_scale_with_imported_labels_stays(db, signed_in):
+    client = signed_in(load([*singles(1), label(0, 5)], scale="1-5"))
+    edit = f"/p/p/settings/criteria/{Criterion.objects.get().pk}"
+    assert "stays 1 to 5" in client.post(edit, {"name": "overall", "kind": "ordered", "scale": "1-10"}).text

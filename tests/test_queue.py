@@ -245,3 +245,44 @@ def test_an_erased_item_leaves_the_queue(db):
     assert work(person, 1) == [kept.key]
     assert queue.deal(person).idle == Idle.LABELLED
     assert labelling.shown_texts(held).responses == [erasing.ERASED] * 2
+
+
+@pytest.mark.parametrize("budget", ["20%", "30"])
+def test_a_quick_annotator_leaves_the_others_their_part_of_the_budget(db, budget):
+    project = load(pairs(50))
+    settings(project, budget=budget, labels_per_item=3)
+    people = [annotator(project, f"person-{n}") for n in range(3)]
+    for person in people:
+        work(person, 10)
+        assert queue.deal(person).idle == Idle.BUDGET
+    assert Label.objects.values("item").distinct().count() == 10
+
+
+def test_a_share_counts_labelled_items_so_overlap_and_skips_do_not_use_it_up(db):
+    project = load(pairs(100))
+    settings(project, budget="50%", overlap="50%")
+    people = [annotator(project, name) for name in ("one", "two")]
+    for person in people:
+        labelling.skip(take(person))
+    while tasks := [task for person in people for task in queue.deal(person).tasks]:
+        for task in tasks:
+            answer(task, "a")
+    assert Label.objects.values("item").distinct().count() == 50 < Label.objects.count()
+
+
+def test_a_closed_page_gives_its_items_back_soon(db):
+    person = annotator(load(pairs(2)))
+    take(person)
+    queue.release(person)
+    assert Task.objects.get().expires < timezone.now() + timedelta(minutes=1)
+    take(person)
+    assert Task.objects.get().expires > timezone.now() + timedelta(minutes=10)
+
+
+def test_an_archived_projects_labels_cannot_change(db):
+    task = take(annotator(load(pairs(2))))
+    Project.objects.update(archived=True)
+    answer(task, "a")
+    for change in (lambda: answer(task, "b"), lambda: labelling.undo(task)):
+        with pytest.raises(InputError, match="archived"):
+            change()

@@ -149,3 +149,25 @@ def test_a_rewording_keeps_labels_and_a_new_meaning_starts_afresh(db, signed_in)
     assert next(figure.value for figure in old.context["figures"] if figure.name == "accuracy") == 1
     work(person, 5, lambda _: "b")
     assert figures(project)["accuracy"].value == 0
+
+
+def test_a_split_waits_for_its_last_label_and_a_lead_who_has_ruled_is_not_blind(db):
+    project = load(pairs(1))
+    configure(project, {"labels_per_item": "3"})
+    one, two, lead = (annotator(project, name) for name in ("one", "two", "lead"))
+    held = take(lead)
+    work(one, 1, lambda _: "a")
+    work(two, 1, lambda _: "b")
+    assert not rulings.disputes(project)
+    rulings.rule(held.item, lead.user, {"overall": "tie"})
+    answer(held, "a")
+    assert figures(project)["labels"].value == 2
+
+
+def test_a_spent_share_still_relabels_the_items_of_someone_set_aside(db, signed_in):
+    project = load(pairs(10))
+    configure(project, {"budget": "20%", "overlap": "0"})
+    careless, careful = annotator(project, "careless"), annotator(project, "careful")
+    keys = work(careless, 2)
+    signed_in(project).post(f"/p/p/team/annotators/{careless.pk}", {"aside": "yes"})
+    assert work(careful, 2) == keys

@@ -22,7 +22,7 @@ HAND = 2
 
 
 class Step(msgspec.Struct):
-    action: Literal["label", "skip", "undo", "renew"]
+    action: Literal["label", "skip", "undo", "renew", "release"]
     task: str = ""
     values: dict[str, str] = {}
     seconds: float = 0
@@ -59,11 +59,14 @@ def step(request: HttpRequest, slug: str) -> HttpResponse:
         annotator = _apply(request, project, sent)
     except (InputError, ValueError, msgspec.DecodeError) as error:
         return JsonResponse({"error": str(error)}, status=422)
+    if sent.action == "release":
+        queue.release(annotator)
+        return JsonResponse({})
     return JsonResponse(_described(project, queue.deal(annotator, HAND, practice=True), sent.loaded))
 
 
 def _apply(request: HttpRequest, project: Project, sent: Step) -> Annotator:
-    if sent.action == "renew":
+    if sent.action in ("renew", "release"):
         return queue.annotator_for(project, access.user_of(request))
     task = access.own_task(project, access.user_of(request), sent.task)
     if sent.action == "label":

@@ -31,6 +31,7 @@ class TaskOut(Schema):
     context: list[str]
     reference: str | None
     fields: dict[str, str]
+    guidelines: str
     criteria: list[CriterionOut]
 
 
@@ -43,6 +44,7 @@ class Answers(Schema):
     values: dict[str, str | int | float]
     seconds: float | None = None
     note: str = ""
+    flagged: bool = False
 
 
 class Stored(Schema):
@@ -77,6 +79,7 @@ def next_task(request: HttpRequest, project: str) -> dict[str, Any]:
         "context": texts.passages,
         "reference": texts.reference or None,
         "fields": texts.fields(found.shown_fields),
+        "guidelines": found.guidelines,
         "criteria": criteria,
     }
     return {"task": task}
@@ -87,7 +90,7 @@ def label(request: HttpRequest, task: str, answers: Answers) -> Stored:
     """One value a criterion; for a pair, first, second or tie, as shown. Safe to repeat."""
     token = auth.token_of(request)
     found = access.own_task(token.project, token.user, task)
-    labelling.label(found, answers.values, seconds=answers.seconds, note=answers.note)
+    labelling.label(found, answers.values, seconds=answers.seconds, note=answers.note, flagged=answers.flagged)
     return Stored()
 
 

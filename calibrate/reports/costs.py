@@ -31,9 +31,9 @@ class Effort:
 
 
 def effort_in(frame: Frame) -> Effort:
-    """Labels that were later changed or undone count too: the work was done."""
+    """Labels that were later changed or undone count too: the work was done. A lead's rulings do not."""
     rows = (
-        frame.within(Label.objects.filter(retired=False))
+        frame.within(Label.objects.filter(retired=False).exclude(source__in=Label.BY_LEAD))
         .values_list("item", "annotator")
         .annotate(Sum("seconds"), Min("pk"))
     )

@@ -1,5 +1,6 @@
 """Finding items by their text, and by what the judge and people said of them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -52,7 +53,9 @@ def matching(
     if wanted.q:
         as_stored = msgspec.json.encode(wanted.q).decode()[1:-1]
         names = Q(key__icontains=wanted.q) | Q(category=wanted.q) | Q(model_a=wanted.q) | Q(model_b=wanted.q)
-        items = items.filter(names | Q(content__body__icontains=as_stored))
+        # SQLite's quick search folds the case of ASCII letters only.
+        text = {"icontains": as_stored} if as_stored.isascii() else {"iregex": re.escape(as_stored)}
+        items = items.filter(names | Q(**{f"content__body__{lookup}": value for lookup, value in text.items()}))
     if wanted.verdict:
         items = items.filter(Exists(summary.filter(value=wanted.verdict)))
     if wanted.low is not None and wanted.high is not None:

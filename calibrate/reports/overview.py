@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from annotations import budget, projects, schedule
+from annotations.demand import Demand
 from annotations.models import Batch, Project
 from calibrate.reports import agreement, costs, ratings
 from calibrate.reports.agreement import Reading
@@ -50,7 +51,10 @@ class Overview(msgspec.Struct):
     audit_needed: int
     has_signal: bool
     estimated: bool
-    labels_needed: int | None  # For a first estimate; None when the queue cannot give one.
+    held: int  # Picked, and still without a label. The estimate cannot see past the first of them.
+    partly_judged: bool
+    items_needed: int | None  # For a first estimate; None when something other than the audit's size is in the way.
+    labels_needed: int | None
     minutes_needed: int | None
     labelled_table: list[list[int]]
     table: list[list[float]]
@@ -70,7 +74,8 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
     figures.append(costs.cost_per_point(reading, spent))
     order = priorities.by_entropy(reading.verdicts.entropy, reading.verdicts.gap)[~np.isnan(reading.verdicts.entropy)]
     has_signal = bool(len(order) and order.min() < order.max())
-    needed = _labels_needed(reading, has_signal) if reading.obstacle else 0
+    items_needed = _items_needed(reading, has_signal) if reading.obstacle else 0
+    needed = None if items_needed is None else ceil(items_needed * Demand.of(project).labels_an_item)
     estimated = reading.obstacle is None
     blind = ratings.blind_reading(reading)
     return Overview(
@@ -82,7 +87,10 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
         audit_needed=reading.audit_needed,
         has_signal=has_signal,
         estimated=estimated,
+        items_needed=items_needed,
         labels_needed=needed,
+        held=int(_held(reading).sum()),
+        partly_judged=reading.follows_labels or not reading.has_verdict.any(),
         minutes_needed=None if needed is None else ceil(needed * (effort.pace or budget.ASSUMED_SECONDS) / 60),
         labelled_table=estimator.table(reading.counts_of_labelled).round().astype(int).tolist(),
         table=estimator.table(reading.counts).tolist(),
@@ -93,23 +101,29 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
     )
 
 
-def _labels_needed(reading: Reading, has_signal: bool) -> int | None:
+def _held(reading: Reading) -> Bools:
+    return (reading.frame.items["turn"] > 0) & ~reading.people.labelled & ~reading.people.sample.used
+
+
+def _items_needed(reading: Reading, has_signal: bool) -> int | None:
     """Plays the queue forward in expectation: the targeted walk takes audited items back out of the sample."""
-    project, sample = reading.frame.project, reading.people.sample
-    if not reading.has_verdict.any() or reading.audit >= reading.audit_needed:
+    project, sample, items = reading.frame.project, reading.people.sample, reading.frame.items
+    if not reading.has_verdict.any() or reading.follows_labels or reading.audit >= reading.audit_needed:
         return None
     share = project.audit_share
     if share is None:
         precise = Batch.objects.filter(project=project).values_list("precise", flat=True).first()
         share = schedule.default_share(precise=bool(precise), flat=not has_signal)
-    audited, fresh = float((sample.audited & reading.has_verdict).sum()), int((~sample.used).sum())
-    useful = (reading.has_verdict & ~sample.used).sum() / max(fresh, 1)
-    to_nearly_all = max(1, fresh - int((1 - estimator.NEARLY_ALL) * len(reading.frame)))
-    for labels in range(1, to_nearly_all if share else 0):
-        audited += share * useful - (1 - share) * audited / (fresh - labels + 2)
+    picked, held = items["turn"] > 0, int(_held(reading).sum())
+    audited = float(((sample.audited | (picked & (items["claim"] == 0))) & reading.has_verdict).sum())
+    fresh = ~(sample.used | picked)
+    left, useful = int(fresh.sum()), (reading.has_verdict & fresh).sum() / max(fresh.sum(), 1)
+    to_nearly_all = max(0, left - int((1 - estimator.NEARLY_ALL) * len(items)))
+    for more in range(to_nearly_all if share else 0):
         if audited >= reading.audit_needed:
-            return labels
-    return to_nearly_all
+            return max(1, held + more)
+        audited += share * useful - (1 - share) * audited / (left - more + 1)
+    return max(1, held + to_nearly_all)
 
 
 def _bands(reading: Reading) -> list[Band]:
@@ -139,7 +153,7 @@ def _band(reading: Reading, rows: Bools) -> Band:
 
 def _frontier(reading: Reading, effort: costs.Effort, spent: Figure, judge_cost: Figure) -> Frontier | None:
     alone = reading.final_accuracy("accuracy", 0)
-    if alone.value is None:
+    if alone.value is None or not effort.tasks.any():
         return None
     spend, start = effort.tasks, 0.0
     if spent.value:

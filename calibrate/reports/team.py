@@ -99,7 +99,7 @@ def _share(name: str, successes: float, n: int, undefined: str) -> Figure:
 def _times(project: Project) -> dict[int, list[float | None]]:
     """The seconds that each person spent on each item."""
     times = defaultdict(list)
-    labels = Label.objects.filter(criterion__project=project, retired=False)
+    labels = Label.objects.filter(criterion__project=project, retired=False).exclude(source__in=Label.BY_LEAD)
     for person, _, seconds in labels.values_list("annotator", "item").annotate(Sum("seconds")):
         times[person].append(seconds)
     return times

@@ -24,6 +24,16 @@ def _ticks(label: str, help_text: str, names: list[str]) -> forms.MultipleChoice
     return forms.MultipleChoiceField(label=label, help_text=help_text, choices=choices, widget=widget, required=False)
 
 
+class Lines(forms.CharField):
+    """Browsers send every line end as CRLF, which is no edit."""
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return self.to_python(initial) != self.to_python(data)
+
+
 class RubricForm(forms.Form):
     """Once there are labels, an edit to what annotators are told must say whether its meaning changed."""
 
@@ -54,7 +64,7 @@ class RubricForm(forms.Form):
 
 class ProjectForm(RubricForm):
     name = forms.CharField(max_length=120)
-    guidelines = forms.CharField(
+    guidelines = Lines(
         required=False,
         max_length=50_000,
         widget=forms.Textarea({"rows": 8}),

@@ -60,7 +60,7 @@ def _drawn(scope: Scope, seen: "Overview") -> dict[str, Any]:
             if name in seen.figures
         ]
 
-    left = advice.labels_left(scope)
+    left = advice.items_left(scope, seen)
     return {
         "seen": seen,
         "figures": seen.figures,

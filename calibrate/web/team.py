@@ -32,7 +32,7 @@ def set_aside(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     person = get_object_or_404(access.led_project(request, slug).annotators, pk=pk)
     aside = request.POST.get("aside") == "yes"
     team.set_aside(person, aside, access.user_of(request))
-    back = "no longer count. Their items are back in the queue, and labelling them again comes out of the budget"
+    back = "no longer count. Their items are back in the queue"
     messages.success(request, f"The labels of {person.name} {back if aside else 'count again'}.")
     return redirect("team", slug)
 
