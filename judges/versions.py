@@ -1,5 +1,6 @@
 """Turning what a lead asks for into a pinned version."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -190,7 +191,7 @@ def save_spec(
 ) -> tuple[Version, bool]:
     """The first version is the judge `name`, and later ones `name v2` and so on. An equal version is reused."""
     name, prices = name.strip(), {"input_price": input_price, "output_price": output_price}
-    if not name or not name.isprintable():
+    if not name or re.search(r"[\x00-\x1f\x7f]", name):
         raise InputError("Give the judge a name, on one line.")
     with db.locked(project.pk):
         earlier = list(of(project).filter(name=name))

@@ -51,7 +51,7 @@ class Command(base.Command):
             if asked["preview"]:
                 for shown in previews.messages(found, version.spec):
                     title = f"{shown.criterion}, order {shown.order}" if shown.order else shown.criterion
-                    self.stdout.write(f"── {title}: system\n{shown.system}\n\n── {title}: user\n{shown.user}\n\n")
+                    self.stdout.write(f"-- {title}: system\n{shown.system}\n\n-- {title}: user\n{shown.user}\n\n")
             elif asked["estimate"]:
                 self.stdout.write(
                     "\n".join([status.quote(tallies.estimate(version, scope)), *status.warnings(version)])
