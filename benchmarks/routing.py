@@ -51,7 +51,7 @@ def forecasts(case: Case, runs: int) -> np.ndarray:
     found, items = [], len(case.truth)
     for replay in replays(case, "learned", None, 0.1, runs):
         more, waiting = np.array([round(0.3 * items) - len(replay.served)], dtype=float), ~replay.labelled
-        outlook = forecast.outlook(case.learner, case.said, "learned", replay.revealed)
+        outlook = forecast.outlook(case.learner, case.said, "learned", replay.revealed, replay.audited)
         draws = 1 - outlook.remaining(waiting, waiting.sum(), more, more / 2) / items
         result = replay.until(round(0.3 * items)).hybrid_accuracy()
         found.append((draws.mean(), *np.quantile(draws, [0.025, 0.975]), result))

@@ -17,6 +17,7 @@ from judges.models import Judge
 
 ONE_VALUE = "Undefined: every rating is the same value, so chance alone would agree every time."
 NO_OVERLAP = "Undefined: no overlap. No item has labels from two people."
+UNMEASURED = "No estimate yet: {:,} items of other imports have too few random labels. Label them, or choose a batch."
 _UNDEFINED = {
     "accuracy": "Undefined: no item has both a verdict and a settled label.",
     "fail_recall": "Undefined: people have not failed any item.",
@@ -78,6 +79,8 @@ class Reading:
             return "This judge has no verdict on these items."
         if self.follows_labels:
             return "No estimate: this judge was run mostly on labelled items, which are no sample. Run it on the rest."
+        if self.audit >= self.audit_needed and (unmeasured := self.people.sample[self.has_verdict].unmeasured):
+            return UNMEASURED.format(unmeasured)
         if self.audit >= self.audit_needed or self.people.sample.used[self.has_verdict].mean() >= estimator.NEARLY_ALL:
             return None
         return f"No estimate yet: it needs {self.audit_needed} labels on randomly chosen items, and has {self.audit}."

@@ -112,8 +112,8 @@ class _Planner:
 
     def _points(self, evidence: Evidence, pool: Bools, size: int, fixed: float, onward: bool) -> list[Point]:
         reading, frame, human = self.reading, self.reading.frame, self.reading.people.fair[self.rows]
-        weights = None if onward else self.weights
-        outlook = forecast.outlook(Learner.of(evidence), evidence.pooled, self.strategy, human, weights)
+        audited, weights = reading.people.sample.audited[self.rows], None if onward else self.weights
+        outlook = forecast.outlook(Learner.of(evidence), evidence.pooled, self.strategy, human, audited, weights)
         labels: Floats = np.unique(np.linspace(0, size, _STEPS + 1).round())
         audits = self._audits(labels, bool(np.ptp(outlook.priority) == 0), onward)
         draws = 1 - outlook.remaining(pool, size, labels, audits) / len(frame)

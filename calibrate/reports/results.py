@@ -10,7 +10,7 @@ import numpy as np
 from annotations import projects
 from annotations.models import Batch, Project
 from annotations.scales import Kind
-from calibrate.reports.agreement import Reading
+from calibrate.reports.agreement import UNMEASURED, Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.routing import choices
@@ -112,8 +112,9 @@ class _Board:
             people = rates.by_people(sample, guide, human, self.worth, reading.scale.is_ordered, 2 * model + 4)
             figure = figure.measured(people.estimate, n, _NO_LABEL)
             gap = gap.measured((judge - people).estimate, n, _NO_LABEL if judged else _NO_VERDICT)
-        if not complete and audit < reading.audit_needed:
+        if not complete and (audit < reading.audit_needed or sample.unmeasured):
             why = f"No estimate yet: it needs {reading.audit_needed} labels on randomly chosen items, and has {audit}."
+            why = why if audit < reading.audit_needed else UNMEASURED.format(sample.unmeasured)
             figure, gap = figure.withheld(n, why), gap.withheld(n, why)
         return _Rated(Standing(name, own, figure, gap), judge, people if people and np.isfinite(people.value) else None)
 

@@ -73,12 +73,14 @@ def _draws(best: Floats, precision: Floats, count: int) -> Floats:
     return best + np.r_[away, -away]
 
 
-def outlook(learner: Learner, said: Verdicts, strategy: str, human: Ints, weights: Floats | None = None) -> Outlook:
+def outlook(
+    learner: Learner, said: Verdicts, strategy: str, human: Ints, audited: Bools, weights: Floats | None = None
+) -> Outlook:
     """The learner's held-out chances of error, recalibrated to the errors that people then found.
 
     Labels that the queue picked by another judge's verdicts need `weights`, from `stands_for`.
     """
-    found, labelled = learner.corrections(human), human != MISSING
+    found, labelled = learner.corrections(human, audited), human != MISSING
     corrected = strategy == "learned" and found.applied
     delivered, error = (found.predicted, found.error) if corrected else (said.verdict, found.judge_error)
     error = error.clip(1e-3, 1 - 1e-3)

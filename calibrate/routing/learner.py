@@ -40,10 +40,11 @@ class Corrections:
     labels: int
     fixed: int  # Labelled items on which only the prediction was right,
     broken: int  # and on which only the judge was.
+    refuted: bool  # On the audited items, which are like the unlabelled ones, it did worse by over a standard error.
 
     @property
     def applied(self) -> bool:
-        return self.labels >= MIN_TRIED and self.fixed >= self.broken + 2
+        return self.labels >= MIN_TRIED and self.fixed >= self.broken + 2 and not self.refuted
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Learner(ByItem):
         lead = (tried.fixed - tried.broken + 1) / sqrt(tried.fixed + tried.broken + 1)
         return (judge_error + NormalDist().cdf(lead) * (error - judge_error)).round(7)
 
-    def corrections(self, human: Ints) -> Corrections:
+    def corrections(self, human: Ints, audited: Bools | None = None) -> Corrections:
         predicted, error, judge_error = np.empty(len(human), dtype=np.int64), *np.empty((2, len(human)))
         fold = self.question % FOLDS
         for held_out in range(FOLDS):
@@ -97,5 +98,7 @@ class Learner(ByItem):
             predicted[rows], error[rows], judge_error[rows] = self._predict(weights, rows)
         labelled = self.heard & (human != MISSING)
         changed = labelled & (predicted != self.verdict)
-        fixed, broken = (int((changed & (human == said)).sum()) for said in (predicted, self.verdict))
-        return Corrections(predicted, error, judge_error, int(labelled.sum()), fixed, broken)
+        fixed, broken = (changed & (human == said) for said in (predicted, self.verdict))
+        harm = np.zeros(0) if audited is None else (1.0 * broken - fixed)[audited]
+        counts = int(labelled.sum()), int(fixed.sum()), int(broken.sum())
+        return Corrections(predicted, error, judge_error, *counts, refuted=bool(harm.sum() > sqrt(harm @ harm)))

@@ -81,7 +81,7 @@ def _is_stale(criterion: Criterion, digest: str, items: int, label_rows: int, la
 
 def _store(frame: Frame, criterion: Criterion, judge: Judge, model: Learner, source: dict[str, object]) -> None:
     people = frame.people(criterion)
-    found = model.corrections(people.fair)
+    found = model.corrections(people.fair, people.sample.audited)
     overridden = (found.predicted != model.verdict) & found.applied
     fields = {name: getattr(found, name) for name in ("labels", "fixed", "broken", "applied")}
     fields |= {

@@ -97,6 +97,10 @@ class Replay:
     def labelled(self) -> Bools:
         return self.turn != NEVER
 
+    @property
+    def audited(self) -> Bools:
+        return self.labelled & (self.claim == NEVER)
+
     def sample(self) -> Sample:
         same, question = np.zeros(len(self.u), dtype=np.int64), self.case.evidence.facts.question[self.case.rows]
         return select(History(same, same, question, self.u, self.turn, self.claim, self.labelled, same > 0, same))
@@ -107,7 +111,7 @@ class Replay:
 
     def delivered(self) -> Ints:
         """Each item's verdict, were it left unlabelled."""
-        if self.strategy == "learned" and (found := self.case.learner.corrections(self.revealed)).applied:
+        if self.strategy == "learned" and (found := self.case.learner.corrections(self.revealed, self.audited)).applied:
             return found.predicted
         return self.case.said.verdict
 

@@ -50,6 +50,16 @@ class Sample:
         return self.claimed | self.audited
 
     @property
+    def unmeasured(self) -> int:
+        """The unlabelled items of imports that the audit has hardly reached, if they are over a tenth of all; else 0.
+
+        Hardly means under ten audited items, each of which would stand for over a twentieth of the whole.
+        """
+        audited, rest = (np.bincount(self.stratum, mask) for mask in (self.audited, ~self.used))
+        count = int(rest[(audited < 10) & (rest > audited * len(self.stratum) / 20)].sum())
+        return count if count > len(self.stratum) / 10 and self.stratum.min() < self.stratum.max() else 0
+
+    @property
     def peak_audit(self) -> int:
         """The largest that the audit sample has been. It shrinks when the targeted walk claims its items."""
         entered, left = np.sort(self.entered[self.entered >= 0]), np.sort(self.left[self.left >= 0])

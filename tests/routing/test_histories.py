@@ -26,3 +26,17 @@ def test_an_erased_item_that_awaited_its_label_holds_up_no_other(db):
     assert data.figures(project)["accuracy"].n == 0
     Item.objects.filter(pk__in=held).update(purged=1, priority=None, wanted=0)
     assert data.figures(project)["accuracy"].n >= 75
+
+
+def test_a_new_batch_withholds_the_projects_point_estimates_until_it_has_been_audited(db):
+    rows, truth = made.rows(600)
+    made.work(project := data.load(rows[:900], batch="week-1"), 100, truth, every=100)
+    data.load(rows[900:], batch="week-2")
+    found = data.figures(project)
+    for name in ("accuracy", "hybrid_accuracy", "win_rate"):
+        assert found[name].value is None or found[name].category
+    assert "300 items of other imports" in found["accuracy"].reason
+    assert found["accuracy"].low < 0.5
+    assert data.figures(project, batch="week-1")["accuracy"].value
+    made.work(project, 30, truth, every=30)
+    assert data.figures(project)["accuracy"].value

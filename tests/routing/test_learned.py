@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from django.core.management import call_command
 
-from annotations.models import Annotator, Criterion, Item
+from annotations.models import Annotator, Criterion, Item, Project
 from calibrate import configuration
 from calibrate.models.routing import Fit
 from calibrate.routing import corrections, learning, priorities, refresh
@@ -82,6 +83,17 @@ def test_a_fully_labelled_batch_teaches_corrections_for_the_next(db):
     data.load(rows[600:], batch="second")
     assert Fit.objects.get().changed > 5
     assert np.mean([truth[key] == value for key, value in predictions(project).items()]) > 0.7
+
+
+def test_predictions_that_help_only_on_the_hard_items_are_not_applied(db):
+    """In the demo they fix most of the claimed items that they touch, and spoil most of the audited ones."""
+    call_command("demo")
+    project = Project.objects.get()
+    refresh.route(project)
+    learned, fit = data.figures(project, judge="first-slot-judge"), Fit.objects.get()
+    assert fit.fixed > fit.broken + 10
+    configuration.configure(project, {"strategy": "entropy"})
+    assert learned["hybrid_accuracy"].value >= data.figures(project, judge="first-slot-judge")["hybrid_accuracy"].value
 
 
 def test_what_was_learned_goes_with_the_labels_that_taught_it(db):
