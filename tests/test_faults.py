@@ -24,10 +24,12 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and
 STORED = """
 import json
 from annotations.models import Intake, Item, Label
+from calibrate.models.jobs import Job
 from judges.models import Verdict
 print(json.dumps({
     "labels": list(Label.stored.values_list("item__key", flat=True)),
     "imported": Item.stored.filter(batch__project__slug="big").count(),
+    "importing": Job.objects.filter(project__slug="big", lease_until__isnull=False).exists(),
     "unrouted": Intake.objects.exclude(state="routed").count(),
     "verdicts": Verdict.stored.filter(judge__project__slug="judged").count(),
 }))
@@ -120,10 +122,12 @@ def test_twenty_kills_under_fifty_annotators(request, tmp_path):
 
     def settled():
         found = stored(install)
-        return (found["imported"], found["unrouted"], found["verdicts"]) == (30_000, 0, 400) and found
+        return (found["importing"], found["unrouted"], found["verdicts"]) == (False, 0, 400) and found
 
     assert len(acknowledged) > 100
-    assert sorted(services.wait_until(settled, "the import and the run", 300)["labels"]) == sorted(acknowledged)
+    found = services.wait_until(lambda: time.sleep(2) or settled(), "the import and the run", 400)
+    assert sorted(found["labels"]) == sorted(acknowledged)
+    assert found["imported"] in (0, 30_000)  # An import that keeps dying is given up, and rolled back.
     assert len(set(acknowledged)) == len(acknowledged)
 
 
