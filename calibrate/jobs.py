@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 Handler = TypeVar("Handler", bound=Callable[[Job], Any])
 
-MAX_ATTEMPTS = 5
+MAX_ATTEMPTS = 10
 CRASHED = "This stopped on an unexpected error. Try again; if it recurs, the server's log has the cause."
 
 stopping = threading.Event()
