@@ -14,12 +14,13 @@ from django.utils import timezone
 from annotations import activity, db, erasing, projects
 from annotations.errors import InputError, quoted
 from annotations.models import Item, Project, User
-from calibrate import jobs, scrubbing
+from calibrate import jobs, quotations, scrubbing
 from calibrate.files import records, uploads
 from calibrate.goldsets import sets
 from calibrate.models.gold import GoldRow, UnfinishedPurge
 from calibrate.models.jobs import Job
-from judges.models import Answer, Run, Verdict
+from judges import versions
+from judges.models import Answer, Judge, Run, Verdict
 
 MAX_DAYS = 36_500
 _ITEMS_A_WRITE = 500
@@ -39,12 +40,18 @@ class Outcome(msgspec.Struct):
     items: int
     withdrawn: list[str]
     upgrade_copies: int = 0
+    quoted_in: list[str] = []
+    taught: list[str] = []  # The judges that were shown one of the items in their instructions.
 
     @property
     def sentences(self) -> list[str]:
         said = [f"Erased the texts of {self.items:,} item{'s' * (self.items != 1)}."]
         if self.withdrawn:
             said.append(f"Withdrew the gold sets that held them: {', '.join(self.withdrawn)}.")
+        if self.quoted_in:
+            said.append(f"Erased them where they were quoted: {', '.join(self.quoted_in)}.")
+        if self.taught:
+            said.append(f"Erased the reasoning of judges whose prompts held them: {', '.join(self.taught)}.")
         if self.upgrade_copies:
             said.append("Deleted the backups that upgrades had made.")
         return [*said, "Backups and exports that you made earlier still hold them."] if self.items else said
@@ -89,7 +96,13 @@ def preview(project: Project, choice: Choice) -> Outcome:
     for chunk in db.chunks(ids):
         holders |= set(GoldRow.objects.filter(item__in=chunk).values_list("gold_set", flat=True).distinct())
     standing = sets.frozen(project).filter(pk__in=holders, withdrawn=None)
-    return Outcome(len(ids), sorted(standing.values_list("name", flat=True)))
+    quotes = quotations.find(project, ids)
+    return Outcome(
+        len(ids),
+        sorted(standing.values_list("name", flat=True)),
+        quoted_in=quotations.holders(project, quotes),
+        taught=[judge.name for judge in _taught(project, ids, quotes)],
+    )
 
 
 def purge(
@@ -104,14 +117,19 @@ def purge(
     if ids:
         activity.record(project, user, f"Purged the texts of {len(ids):,} item{'s' * (len(ids) != 1)}.")
         progress("Erasing the texts")
+        quotes = quotations.find(project, ids)
+        taught = _taught(project, ids, quotes)
+        _erase_reasoning(project, taught)  # Before the quotations go, since they tell whose reasoning it is.
+        outcome.taught, outcome.quoted_in = [judge.name for judge in taught], quotations.erase(project, quotes)
         erasing.erase(project, ids)
+        _erase_reasoning(project, taught)  # What a run has stored meanwhile.
     if earlier:
         ids = list(Item.stored.filter(batch__project=project, purged__gt=0).values_list("pk", flat=True))
     for number, chunk in enumerate(db.chunks(ids, _ITEMS_A_WRITE)):
         progress(f"Erased the copies of {number * _ITEMS_A_WRITE:,} of {len(ids):,} items")
         with db.locked(project.pk):
             outcome.withdrawn += sets.erase(project, chunk, "It held items whose texts were purged.", user)
-            _erase_replies(chunk)
+            _erase_replies(Answer.objects.filter(item__in=chunk), Verdict.stored.filter(item__in=chunk))
     outcome.withdrawn.sort()
     _erase_leftovers(project)
     progress("Rewriting the database, so that no old copy is left in it")
@@ -121,10 +139,31 @@ def purge(
     return outcome
 
 
-def _erase_replies(item_ids: list[int]) -> None:
+def _taught(project: Project, item_ids: list[int], quotes: list[str]) -> dict[Judge, set[int]]:
+    """The criteria on which each judge was shown one of these, as a gold example or a quotation in its prompt."""
+    gone, shown = set(item_ids), {}
+    for version in versions.of(project):
+        if quotations.holds(version.pinned, quotes):
+            shown[version.judge] = {rubric.criterion for rubric in version.spec.rubrics}
+        elif criteria := {example.criterion for example in version.spec.examples if example.item in gone}:
+            shown[version.judge] = criteria
+    return shown
+
+
+def _erase_reasoning(project: Project, taught: dict[Judge, set[int]]) -> None:
+    """A reply about any item can quote what its prompt held of another."""
+    for judge, criteria in taught.items():
+        answers = Answer.objects.filter(version=judge.pk, criterion__in=criteria)
+        verdicts = Verdict.stored.filter(judge=judge, criterion__in=criteria)
+        for chunk in db.chunks(sorted(set(answers.exclude(request="").values_list("item", flat=True))), _ITEMS_A_WRITE):
+            with db.locked(project.pk):
+                _erase_replies(answers.filter(item__in=chunk), verdicts.filter(item__in=chunk))
+
+
+def _erase_replies(answers: QuerySet[Answer], verdicts: QuerySet[Verdict]) -> None:
     """An answer keeps its cost. It loses its request's hash, or its empty reply would be reused for an equal item."""
-    Answer.objects.filter(item__in=item_ids).update(reply="", request="")
-    Verdict.stored.filter(item__in=item_ids).exclude(rationale="").update(rationale="")
+    answers.update(reply="", request="")
+    verdicts.exclude(rationale="").update(rationale="")
 
 
 def _erase_leftovers(project: Project) -> None:

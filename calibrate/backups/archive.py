@@ -30,6 +30,7 @@ class Stored(msgspec.Struct):
     columns: list[str]
     rows: int = 0
     pieces: int = 0
+    last_id: int = 0  # The greatest ever given. Judges' gold examples, for one, can name a row that is gone.
 
 
 class Manifest(msgspec.Struct):

@@ -9,12 +9,11 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 from django.conf import settings
 from django.core.management import call_command
-from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.models import Model
+from django.db.models import Max, Model
 
 from annotations import db
 from annotations.errors import InputError
@@ -43,12 +42,10 @@ def restore(path: Path, progress: Callable[[str], None] = lambda _: None) -> Man
         with ZipFile(path) as file, connection.constraint_checks_disabled(), transaction.atomic():
             _check_empty(MigrationLoader(connection))
             for model in models:
-                _load(file, model, manifest.tables[model._meta.db_table], progress)
+                _load(file, model, stored := manifest.tables[model._meta.db_table], progress)
+                _resume_ids(model, stored.last_id)
             progress("Checking the restored rows")
             connection.check_constraints()
-            with connection.cursor() as cursor:
-                for statement in connection.ops.sequence_reset_sql(no_style(), models):
-                    cursor.execute(statement)
     except (BadZipFile, KeyError, zlib.error, EOFError, msgspec.DecodeError, IntegrityError) as error:
         raise InputError(f"{path} is damaged ({error}), so nothing was restored. Use another copy.") from None
     call_command("migrate", verbosity=0, skip_checks=True)
@@ -75,6 +72,20 @@ def _drop_tables(loader: MigrationLoader) -> None:
         for model in archive.models_at(loader, archive.applied(loader)):
             editor.execute(editor.sql_delete_table % {"table": editor.quote_name(model._meta.db_table)})
         MigrationRecorder(connection).migration_qs.filter(app__in=loader.migrated_apps).delete()
+
+
+def _resume_ids(model: type[Model], last_id: int) -> None:
+    """New rows go on from where the old database had got to, so that none takes a deleted row's id."""
+    if not (field := model._meta.auto_field):
+        return
+    table = model._meta.db_table
+    if last := max(last_id, model._base_manager.aggregate(last=Max("pk", default=0))["last"]):
+        with connection.cursor() as cursor:
+            if connection.vendor == "postgresql":
+                cursor.execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s)", [table, field.column, last])
+            else:
+                cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
+                cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, %s)", [table, last])
 
 
 def _load(file: ZipFile, model: type[Model], stored: Stored, progress: Callable[[str], None]) -> None:

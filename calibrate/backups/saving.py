@@ -62,13 +62,25 @@ def _write(path: Path, progress: Progress) -> Manifest:
         manifest = Manifest(archive.FORMAT, version("calibrate-judges"), timezone.now(), migrations, {})
         for model in archive.saved_models(loader, migrations):
             table = model._meta.db_table
-            stored = manifest.tables[table] = Stored(list(archive.fields_of(model)))
+            stored = manifest.tables[table] = Stored(list(archive.fields_of(model)), last_id=_last_id(model))
             for count, piece in _pieces(model):
                 out.writestr(archive.piece_name(table, stored.pieces), piece)
                 stored.rows, stored.pieces = stored.rows + count, stored.pieces + 1
                 progress(f"Backed up {stored.rows:,} rows of {table}")
         out.writestr(archive.MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
     return manifest
+
+
+def _last_id(model: type[Model]) -> int:
+    if not (field := model._meta.auto_field):
+        return 0
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            sequence = [model._meta.db_table, field.column]
+            cursor.execute("SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, %s))", sequence)
+        else:
+            cursor.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = %s", [model._meta.db_table])
+        return cursor.fetchone()[0] or 0
 
 
 def _pieces(model: type[Model]) -> Iterator[tuple[int, bytes]]:

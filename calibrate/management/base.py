@@ -1,5 +1,6 @@
 """What every command shares: a ready database, one clear message on bad input, and progress on standard error."""
 
+import io
 import os
 import sys
 import time
@@ -59,6 +60,8 @@ class Command(BaseCommand):
         return super().create_parser(prog_name, subcommand, **kwargs)
 
     def run_from_argv(self, argv: list[str]) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             super().run_from_argv(argv)
         except KeyboardInterrupt:

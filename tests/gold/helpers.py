@@ -1,5 +1,9 @@
 import json
+from zipfile import ZipFile
 
+import msgspec
+
+from calibrate.backups import archive
 from calibrate.gold import Filters
 from calibrate.goldsets import exporting
 from tests import data
@@ -33,3 +37,25 @@ CHAT = [
     {"role": "tool", "tool_call_id": "call-1", "content": "Rain"},
     {"role": "user", "content": "Well?"},
 ]
+
+
+def tables(path):
+    """The backup's rows, with JSON read, since PostgreSQL respells it."""
+
+    def read(cell):
+        return json.dumps(json.loads(cell), sort_keys=True) if str(cell)[:1] in ("{", "[") and is_json(cell) else cell
+
+    found = {}
+    with ZipFile(path) as file:
+        for table, stored in archive.read_manifest(path).tables.items():
+            pieces = (msgspec.msgpack.decode(file.read(archive.piece_name(table, n))) for n in range(stored.pieces))
+            found[table] = sorted(repr(list(map(read, row))) for piece in pieces for part in piece for row in part)
+    return found
+
+
+def is_json(text):
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True

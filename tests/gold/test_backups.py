@@ -1,4 +1,3 @@
-import json
 import shutil
 import sqlite3
 import stat
@@ -8,7 +7,6 @@ from contextlib import closing
 from pathlib import Path
 from zipfile import ZipFile
 
-import msgspec
 import pytest
 from django.apps import apps
 from django.db import connection
@@ -17,7 +15,7 @@ from django.db.migrations.loader import MigrationLoader
 import calibrate
 from calibrate.backups import archive
 from tests import data, services
-from tests.gold.helpers import votes
+from tests.gold.helpers import tables, votes
 
 ODD = "nul \0, tab \t, \\N, back\\slash, 你好 🧑‍🔬\r\n"
 LATER_MIGRATION = """
@@ -27,28 +25,6 @@ class Migration(migrations.Migration):
     dependencies = [("calibrate", "{last}")]
     operations = [migrations.RenameField("goldset", "sha256", "digest")]
 """
-
-
-def tables(path):
-    """The backup's rows, with JSON read, since PostgreSQL respells it."""
-
-    def read(cell):
-        return json.dumps(json.loads(cell), sort_keys=True) if str(cell)[:1] in ("{", "[") and is_json(cell) else cell
-
-    found = {}
-    with ZipFile(path) as file:
-        for table, stored in archive.read_manifest(path).tables.items():
-            pieces = (msgspec.msgpack.decode(file.read(archive.piece_name(table, n))) for n in range(stored.pieces))
-            found[table] = sorted(repr(list(map(read, row))) for piece in pieces for part in piece for row in part)
-    return found
-
-
-def is_json(text):
-    try:
-        json.loads(text)
-    except ValueError:
-        return False
-    return True
 
 
 def fresh(tmp_path, name, **variables):
@@ -79,12 +55,10 @@ def source(tmp_path_factory):
 
 
 def readings(install):
-    return [
-        install.run("report", "p", "--json"),
-        install.run("gold", "list", "p", "--json"),
-        install.run("export", "p", "--set", "v1"),
-        install.run("export", "p"),
-    ]
+    """In one process, since starting is most of what each costs."""
+    commands = ["report p --json", "gold list p --json", "export p --set v1", "export p"]
+    code = f"from django.core.management import call_command\nfor c in {commands}: call_command(*c.split())"
+    return install.run("shell", "-v0", "-c", code)
 
 
 def test_sqlite_to_postgresql_and_back_changes_nothing(source, postgres, tmp_path):
@@ -95,7 +69,7 @@ def test_sqlite_to_postgresql_and_back_changes_nothing(source, postgres, tmp_pat
     back.run("backup", tmp_path / "back.zip")
     assert tables(source.file) == tables(tmp_path / "there.zip") == tables(tmp_path / "back.zip")
     expected = readings(source)
-    assert source.sha256 in expected[1]
+    assert source.sha256 in expected
     assert readings(there) == readings(back) == expected
 
     more = data.write_jsonl(tmp_path / "more.jsonl", [*data.pairs(1, start=400), data.label(400, "a")])

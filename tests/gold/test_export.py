@@ -114,3 +114,9 @@ def test_every_row_has_every_column(db):
     project = data.load([first, second | {"ticket": "T-1"}, data.label(0, "pass"), data.label(1, "pass")])
     rows = jsonl(written(project, "jsonl"))
     assert list(rows[0]) == list(rows[1]) == Gold(project).columns
+
+
+def test_a_command_prints_any_name_on_a_terminal_that_has_only_ascii(install):
+    install.environment["PYTHONIOENCODING"] = "ascii"
+    rows = data.write_jsonl(install.folder / "rows.jsonl", data.singles(1))
+    assert "caf\\xe9" in install.run("import", "p", rows, "--batch", "café")

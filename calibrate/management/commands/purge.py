@@ -26,5 +26,8 @@ class Command(base.Command):
             would = purge.preview(found, choice)
             withdrawn = ", ".join(would.withdrawn) or "none"
             self.stdout.write(f"Items to erase: {would.items:,}. Gold sets to withdraw: {withdrawn}.")
+            for what, names in (("Quotations to erase", would.quoted_in), ("Reasoning to erase", would.taught)):
+                if names:
+                    self.stdout.write(f"{what}: {', '.join(names)}.")
         else:
             self.stdout.write("\n".join(purge.purge(found, choice, None, self.progress).sentences))
