@@ -65,6 +65,10 @@ def main() -> None:
             if options.only in name:
                 rates = [rate(trial, bias, options.runs, labels) for labels in (400, 200) for bias in (faulty, sound)]
                 public.row(name, f"{100 * rates[0][1]:+.0f}", *(f"{share:.1%}" for share, _ in rates))
+        public.header("Check", "Accused, when the judge sees quality better than people")
+        for name, trial, _, sound in cases():
+            if options.only in name and name in ("Verbosity, pairs", "Self-preference, pairs"):
+                public.row(name, f"{rate(trial, sound | {'noise': 0.25}, options.runs, 400)[0]:.1%}")
 
 
 if __name__ == "__main__":

@@ -131,10 +131,25 @@ def test_a_study_finds_the_vain_judge_and_can_be_rerun_from_its_bundle(study, mo
         assert data.figures(Project.objects.get(slug="offline"), name)["self_preference_lift"].value == lift["value"]
 
 
+def test_a_study_writes_over_nothing_but_its_own(study, mock, capsys, tmp_path):
+    with pytest.raises(CommandError, match="holds other files"):
+        command(capsys, "study", "s", study, "-o", tmp_path)
+    (tmp_path / "questions.txt").write_text("Name a fruit.")
+    command(capsys, "study", "s", study, "-o", tmp_path / "bundle")
+    study.write_text(study.read_text().replace("0.5", "0.7"))
+    mock.calls.clear()
+    for folder in ("bundle", "elsewhere"):
+        with pytest.raises(CommandError, match="Name a new project"):
+            command(capsys, "study", "s", study, "-o", tmp_path / folder)
+    assert not mock.calls
+
+
 def test_a_study_keeps_its_cap_and_carries_on(study, mock, capsys, tmp_path):
     with pytest.raises(CommandError, match="stopped at its cap"):
         command(capsys, "study", "s", study, "-o", tmp_path / "bundle", "--max-cost", 0.03)
     assert 0 < len(mock.calls) * 120e-6 <= 0.03
+    with (tmp_path / "bundle" / "answers.jsonl").open("a") as file:
+        file.write('{"model": "cut sho')
     command(capsys, "study", "s", study, "-o", tmp_path / "bundle")
     assert len(mock.calls) == 4 * 12 + 4 * 5 * 12 * 2
 

@@ -51,6 +51,12 @@ class Plan(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             raise ValueError(f"`judging` cannot set {quoted(min(fixed))}, which the study decides")
 
     @property
+    def design(self) -> tuple[object, ...]:
+        """What decides the answers and verdicts. Addresses, prices and sizes can be corrected along the way."""
+        models = [(model.name, model.model, model.family) for model in self.models]
+        return models, self.system, self.temperature, self.max_tokens, self.judging
+
+    @property
     def pairings(self) -> list[tuple[Model, Model]]:
         return [(a, b) for n, a in enumerate(self.models) for b in self.models[n + 1 :] if a.family != b.family]
 

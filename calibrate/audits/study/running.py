@@ -20,7 +20,7 @@ from calibrate.files import importer, sources
 from calibrate.files.outcome import Options
 from calibrate.judging import runs
 from judges import endpoints, versions
-from judges.models import Answer, Endpoint, Run, Version
+from judges.models import Answer, Endpoint, Run, Verdict, Version
 from judges.prices import Tariff
 from judges.providers import Request
 
@@ -45,13 +45,12 @@ class Study:
 
     def run(self, questions: list[Question]) -> Results:
         plan = self.plan
-        if self.project.batches.exists() and not self._answers.exists():
-            raise InputError(f"The project {self.project.slug} already has items. Give the study a new project.")
+        self._check_place()
         tariffs = [self._tariff(model) for model in plan.models]
         drafts = [self._draft(model, tariff) for model, tariff in zip(plan.models, tariffs, strict=True)]
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._write("questions.jsonl", (question._asdict() for question in questions))
         self._document("settings.json", msgspec.structs.replace(plan, questions="questions.jsonl"))
+        self._write("questions.jsonl", (question._asdict() for question in questions))
 
         answers = {m.name: self._answer(m, tariff, questions) for m, tariff in zip(plan.models, tariffs, strict=True)}
         self._import(questions, answers)
@@ -66,6 +65,17 @@ class Study:
         self._document("judges.json", {version.judge.name: version.spec for version in judges})
         self._document("results.json", found)
         return found
+
+    def _check_place(self) -> None:
+        """It writes over nothing but its own bundle, and never mixes two studies in one project."""
+        earlier = None
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            earlier = msgspec.json.decode((self.folder / "settings.json").read_bytes(), type=Plan)
+        if earlier is None and self.folder.exists() and any(self.folder.iterdir()):
+            raise InputError(f"{self.folder} holds other files. Give the bundle a new or empty folder.")
+        judged = Verdict.objects.filter(judge__project=self.project).exists()
+        if self.project.batches.exists() and (earlier is None or (judged and earlier.design != self.plan.design)):
+            raise InputError(f"The project {self.project.slug} holds other items or settings. Name a new project.")
 
     def _write(self, name: str, rows: Iterable[Any], mode: str = "wb") -> None:
         with (self.folder / name).open(mode) as file:
@@ -94,7 +104,11 @@ class Study:
     def _stored(self) -> dict[str, Reply]:
         """A line that a crash cut short is asked for again."""
         stored = {}
-        for line in self._answers.read_bytes().split(b"\n") if self._answers.exists() else ():
+        with self._answers.open("a+b") as file:
+            file.seek(0)
+            lines = file.read().split(b"\n")
+            file.write(b"\n" * bool(lines[-1]))
+        for line in lines:
             with suppress(msgspec.DecodeError):
                 reply = msgspec.json.decode(line, type=Reply)
                 stored[reply.request] = reply
@@ -108,7 +122,6 @@ class Study:
         }
         digests = {key: _digest([model.name, key, request]) for key, request in requests.items()}
         waiting = [key for key in requests if digests[key] not in stored]
-        self._write(self._answers.name, stored.values())
         assert tariff.endpoint
         for chunk in db.chunks(waiting, 4 * tariff.endpoint.concurrency):
             said = zip(chunk, self.purse.complete(tariff, [requests[key] for key in chunk]), strict=True)
