@@ -54,6 +54,11 @@ class Case:
     def wanted(self) -> list[Slot]:
         return sampling.wanted(self.spec, self.shown, self.cast)
 
+    def to_buy(self) -> list[Slot]:
+        """Every vote that may yet need a call."""
+        slots = sampling.full(self.spec, self.shown) if self.wanted() else []
+        return [slot for slot in slots if slot not in self.cast and not self.without_call(slot)]
+
     def digest(self, order: str) -> str:
         sent = msgspec.json.encode([order, self.rubric.criterion, self.requests[order]])
         return blake2b(sent, digest_size=16).hexdigest()

@@ -8,6 +8,9 @@ from annotations.models import Batch, Criterion, Item, Project, Staged
 from annotations.models.items import NAME_LENGTH
 from judges.specs import Spec
 
+DAILY_CAP = 10.0
+"""The dollars that the verifier may spend on a judge in a day, unless the lead says otherwise."""
+
 
 class Judge(Staged):
     """A source of verdicts, or a panel: a judge with no verdicts of its own, whose summaries pool its members'."""
@@ -103,7 +106,7 @@ class Endpoint(models.Model):
 
 
 class Version(models.Model):
-    """A judge that Calibrate runs itself. Its endpoint and spec never change; its prices can be corrected."""
+    """A judge that Calibrate runs itself. Its endpoint and spec never change; its prices and cap can."""
 
     judge = models.OneToOneField(Judge, models.CASCADE, primary_key=True, related_name="version")
     name = models.TextField(help_text="Shared by all the versions of one judge.")
@@ -112,6 +115,9 @@ class Version(models.Model):
     pinned = models.JSONField(help_text="A `Spec`.")
     input_price = models.FloatField(null=True, help_text="Dollars a million tokens; null for the list price.")
     output_price = models.FloatField(null=True)
+    daily_cap = models.FloatField(null=True, help_text="Dollars a day for the verifier; null for the default.")
+    verified_on = models.DateField(null=True, help_text="The last day, in UTC, on which the verifier used it.")
+    verified_for = models.FloatField(default=0, help_text="The most that the verifier can have spent on that day.")
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:

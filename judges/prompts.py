@@ -38,6 +38,8 @@ _ITEM_SLOTS = ("prompt", "context", "fields", "reference")
 _SLOT = re.compile(r"\{\{ *([a-z_]+) *\}\}|\{([a-z_]+)\}")
 _PLACE = re.compile(rf"(?:{_SLOT.pattern})(\n*)")
 _TAG = re.compile(r"<[\s/]*(?:prompt|context|fields|reference|response)", re.IGNORECASE)
+_CONTROL = re.compile(r"(<(?=[|\uff5c][\w\u2581]+[|\uff5c]>|(?:start|end)_of_turn>)|\[(?=/?INST\]))")
+"""The start of a chat template's turn marker, which an open model's server would obey wherever it stood."""
 
 
 class Messages(NamedTuple):
@@ -109,7 +111,8 @@ def graded(spec: Spec, texts: Texts) -> str:
 
 
 def _tagged(material: dict[str, str], mark: str) -> dict[str, str]:
-    return {slot: text and f"<{slot}{mark}>\n{text}\n</{slot}{mark}>" for slot, text in material.items()}
+    inert = {slot: _CONTROL.sub("\\1\N{ZERO WIDTH SPACE}", text) for slot, text in material.items()}
+    return {slot: text and f"<{slot}{mark}>\n{text}\n</{slot}{mark}>" for slot, text in inert.items()}
 
 
 def render(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from math import exp
 
 import msgspec
@@ -19,6 +20,8 @@ _MARKERS = re.compile(
       (?P<line>[^\s](?:(?!\[\[)[^\n]){{0,300}})$""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_ANNOUNCED = re.compile(rf"\W*(?:(?:(?:my|the|final|overall) )*(?:{_KEY}|answer)(?: is)?[\W_]*)?", re.IGNORECASE)
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _WHOLE = re.compile(r"(?P<whole>.{1,300})", re.DOTALL)
 _TRIM = " \t\r\n*_`\"'.[]"
 _SLOT_WORDS = re.compile(r"(?:the )?(?:response[ _]|assistant )?(a|b|first|second)(?: response)?(?: is better)?")
@@ -33,7 +36,7 @@ class Token(msgspec.Struct):
 def _markers(reply: str, graded: str) -> list[re.Match[str]]:
     """Each place where the reply seems to give a verdict, bar its thinking and what it quotes from the item.
 
-    In a reply that is a JSON object only fields count. A score or rating counts only where nothing names a verdict.
+    In a JSON object only the outermost fields count. A score or rating counts only where nothing names a verdict.
     """
     start = reply.rfind("</think>") + len("</think>") if "</think>" in reply else 0
     body = reply[start:].strip()
@@ -41,20 +44,56 @@ def _markers(reply: str, graded: str) -> list[re.Match[str]]:
         return []
     found = list(_MARKERS.finditer(reply, start))
     if re.match(r"(```\w*\s*)?\{", body) and body.rstrip("`\r\n").endswith("}"):
-        found = [marker for marker in found if marker.lastgroup in ("string", "bare")]
-    else:
-        found = [marker for marker in found if not (_is_quoted(reply, marker) and marker[0] in graded)]
-    named = [marker for marker in found if marker.lastgroup == "brackets" or "verdict" in marker[0][:25].lower()]
-    return named or found or list(filter(None, [_WHOLE.fullmatch(reply, start)]))
+        return _outermost(reply, start, _named([m for m in found if m.lastgroup in ("string", "bare")]))
+    found = _named([marker for marker in found if not (marker[0] in graded and _is_quoted(reply, marker))])
+    return found or list(filter(None, [_WHOLE.fullmatch(reply, start)]))
+
+
+def _named(found: list[re.Match[str]]) -> list[re.Match[str]]:
+    return [
+        marker for marker in found if marker.lastgroup == "brackets" or "verdict" in marker[0][:25].lower()
+    ] or found
+
+
+def _outermost(reply: str, start: int, fields: list[re.Match[str]]) -> list[re.Match[str]]:
+    """None if they differ, as when each part of a breakdown has a score and the whole has not."""
+    depths, depth = [], 0
+    for field in fields:
+        skeleton = _STRING.sub("", reply[start : field.start()])
+        depth, start = depth + skeleton.count("{") - skeleton.count("}"), field.end()
+        depths.append(depth)
+    least = min(depths, default=0)
+    fields = [field for field, depth in zip(fields, depths, strict=True) if depth == least]
+    return fields if least == 1 or len({field[str(field.lastgroup)] for field in fields}) == 1 else []
+
+
+def _around(reply: str, found: re.Match[str]) -> tuple[str, str]:
+    """The rest of its line, before and after."""
+    before = reply[max(0, found.start() - 300) : found.start()].rpartition("\n")[2]
+    return before, reply[found.end() : found.end() + 300].partition("\n")[0]
+
+
+def _is_announced(reply: str, found: re.Match[str]) -> bool:
+    """Whether its sentence opens by calling it the verdict, or holds nothing else."""
+    before, after = _around(reply, found)
+    opening = re.split(r"[.!?] ", before)[-1]
+    return bool(_ANNOUNCED.fullmatch(opening) and (re.search(r"\w", opening) or not re.search(r"\w", after)))
+
+
+def _is_mention(reply: str, found: re.Match[str]) -> bool:
+    """Whether it stands in the middle of a sentence."""
+    mid_line = found.lastgroup == "brackets" and re.search(r"\w", _around(reply, found)[1])
+    return bool(mid_line) and not _is_announced(reply, found)
 
 
 def _is_quoted(reply: str, found: re.Match[str]) -> bool:
-    before = reply[max(0, found.start() - 300) : found.start()].rpartition("\n")[2]
-    after = reply[found.end() : found.end() + 300].partition("\n")[0]
+    """For a marker that the item holds too. It is the judge's own only if announced, and outside any quotation."""
+    before, _ = _around(reply, found)
     if found.lastgroup in ("string", "bare"):
         return bool(re.search(r"\w", before.partition("{")[0]))
     opened = before.count('"') % 2 or before.count("`") % 2 or before.count("“") > before.count("”")
-    return bool(opened or before.startswith(">") or re.search(r"\w", after))
+    fenced = reply.count("```", 0, found.start()) % 2 and reply.find("```", found.end()) > 0
+    return bool(opened or fenced or before.startswith(">") or not _is_announced(reply, found))
 
 
 def _unescaped(text: str) -> str:
@@ -83,11 +122,22 @@ def _conclusion(reply: str, labels: Mapping[str, str], graded: str) -> tuple[str
     """The label that the reply ends on, and where it starts."""
     if not (markers := _markers(reply, graded)):
         return None
-    last, kind = markers[-1], str(markers[-1].lastgroup)
-    label = _label(_unescaped(last[kind]) if kind == "string" else last[kind], labels)
+
+    def named(marker: re.Match[str]) -> str | None:
+        text = marker[str(marker.lastgroup)]
+        return _label(_unescaped(text) if marker.lastgroup == "string" else text, labels)
+
+    mentions = list(takewhile(lambda marker: _is_mention(reply, marker), reversed(markers)))
+    if 0 < len(mentions) < len(markers):
+        given = markers[-len(mentions) - 1]
+        if _is_announced(reply, given) and given[0] not in graded:
+            if {named(marker) for marker in mentions} - {None, named(given)}:  # An aside, or a change of mind?
+                return None
+            markers = markers[: -len(mentions)]
+    last, kind, label = markers[-1], str(markers[-1].lastgroup), named(markers[-1])
     if len(markers) > 1 and kind == markers[-2].lastgroup == "brackets":
         listed = re.fullmatch(r"(?:\W|or|verdict){0,30}", reply[markers[-2].end() : last.start()], re.IGNORECASE)
-        if listed and _label(markers[-2][kind], labels) != label:  # It ends by listing the choices, and makes none.
+        if listed and named(markers[-2]) != label:  # It ends by listing the choices, and makes none.
             return None
     return None if label is None else (label, last.end(kind) - len(last[kind].lstrip(_TRIM)))
 

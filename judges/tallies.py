@@ -127,9 +127,8 @@ def estimate(version: Version, batch: Batch | None = None, chosen: list[int] | N
         if any(outcome.status in ("too_long", "no_reference") for outcome in free):
             flagged.add(case.item)
         elif wanted:
-            most = [s for s in sampling.full(spec, case.shown) if s not in case.cast and not case.without_call(s)]
             size = len((request.system + request.user).encode()) // CHARACTERS_A_TOKEN
-            for end, number in enumerate((len(wanted) - len(free), len(most))):
+            for end, number in enumerate((len(wanted) - len(free), len(case.to_buy()))):
                 calls[end] += number
                 costs[end] += number * (tariff.cost(Usage(size, reply)) or 0)
     times = count / max(1, len(sample))

@@ -56,6 +56,7 @@ class Draft(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     max_input_chars: Annotated[int, Meta(ge=1, le=10**8)] = 400_000
     input_price: Price | None = None
     output_price: Price | None = None
+    daily_cap: Price | None = None
 
 
 def draft_from(given: Mapping[str, Any]) -> Draft:
@@ -86,6 +87,7 @@ def draft_of(version: Version) -> Draft:
         separator=spec.separator,
         input_price=version.input_price,
         output_price=version.output_price,
+        daily_cap=version.daily_cap,
         **{setting: getattr(spec, setting) for setting in _TUNING},
     )
 
@@ -157,6 +159,8 @@ def pin(project: Project, draft: Draft) -> tuple[Endpoint | None, Spec]:
     endpoint = endpoints.find(project, draft.endpoint)
     if draft.temperature is not None and endpoint.provider not in ("openai", "azure"):
         raise InputError(f"{endpoint.get_provider_display()} takes no temperature. Leave it out.")
+    if draft.daily_cap is not None:
+        _check_priced(Tariff(endpoint, draft.model.strip(), draft.input_price, draft.output_price))
     spec = Spec(
         mode=mode,
         rubrics=rubrics,
@@ -178,7 +182,11 @@ def pin(project: Project, draft: Draft) -> tuple[Endpoint | None, Spec]:
 def save(project: Project, draft: Draft) -> tuple[Version, bool]:
     """The version that the draft describes, and whether it is new."""
     endpoint, spec = pin(project, draft)
-    return save_spec(project, draft.name, endpoint, spec, draft.input_price, draft.output_price)
+    with db.locked(project.pk):
+        version, new = save_spec(project, draft.name, endpoint, spec, draft.input_price, draft.output_price)
+        of(project).filter(name=version.name).update(daily_cap=draft.daily_cap)
+    version.daily_cap = draft.daily_cap
+    return version, new
 
 
 def save_spec(
@@ -209,7 +217,8 @@ def save_spec(
                 raise InputError(f"There is already a judge called {quoted(title)}. Choose another name.")
             judge = Judge.objects.create(project=project, name=title)
         pinned = msgspec.json.decode(msgspec.json.encode(spec))
-        Version.objects.create(judge=judge, name=name, number=number, endpoint=endpoint, pinned=pinned, **prices)
+        unpinned = prices | {"daily_cap": earlier[-1].daily_cap if earlier else None}
+        Version.objects.create(judge=judge, name=name, number=number, endpoint=endpoint, pinned=pinned, **unpinned)
         db.touch(project.pk)
     return of(project).get(pk=judge.pk), True
 
@@ -230,15 +239,20 @@ def named(project: Project, name: str) -> Version:
     raise InputError(f"{quoted(name)} was imported or is a panel, so Calibrate cannot run it. Define a judge first.")
 
 
+def _check_priced(tariff: Tariff) -> None:
+    if not tariff.is_known:
+        raise InputError(
+            f"The price of {quoted(tariff.model)} is unknown, so a cap cannot be kept. Give the judge an "
+            "input_price and an output_price, in dollars a million tokens, or run it without a cap."
+        )
+
+
 def check_runnable(version: Version, max_cost: float | None = None) -> None:
     project = version.judge.project
     if max_cost is not None and not 0 <= max_cost < 1e9:
         raise InputError("The cap must be an amount of dollars, such as 5 or 0.50.")
-    if max_cost is not None and not Tariff.of(version).is_known:
-        raise InputError(
-            f"The price of {quoted(version.spec.model)} is unknown, so a cap cannot be kept. Give the judge an "
-            "input_price and an output_price, in dollars a million tokens, or run it without a cap."
-        )
+    if max_cost is not None:
+        _check_priced(Tariff.of(version))
     if project.archived:
         raise InputError("This project is archived, so no judge can run on it. Restore it under Settings.")
     if version.endpoint:

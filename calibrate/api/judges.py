@@ -157,7 +157,7 @@ def steer_run(
 
 @router.post("/projects/{project}/verify", response=verifier.Verification)
 def verify(request: HttpRequest, project: str, body: Attempt) -> verifier.Verification:
-    """Judges one output now, and adds it to the project. If the judge gives no verdict the status is 502."""
+    """Judges one output now, and adds it to the project. With no verdict the status is 502; past its cap, 429."""
     row = body.model_dump(exclude={"threshold", "judge", "batch"}, exclude_none=True)
     row |= {"prompt": row.pop("task"), "response": row.pop("output")}
     return verifier.verify(auth.led_project(request, project), row, body.judge, body.threshold, body.batch)

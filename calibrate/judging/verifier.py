@@ -47,18 +47,15 @@ def verify(
     project: Project, row: dict[str, Any], judge: str = "", threshold: float | None = None, batch: str = ""
 ) -> Verification:
     """`row` is an item as it would be imported; its id may be left out. Asking again buys nothing again."""
-    from calibrate.judging.ledger import Shelf  # NumPy stays out of start-up.
-    from judges import answers
-    from judges.engine import Engine
+    from calibrate.judging import allowance  # NumPy stays out of start-up.
 
     version = versions.named(project, judge) if judge else _default(project)
     versions.check_runnable(version)
     thresholds = [_threshold(rubric, threshold) for rubric in version.spec.rubrics]
     item = _admit(project, row, batch.strip() or BATCH)
-    cases = list(answers.cases(version, [item.pk]))
+    cases = allowance.judge(version, item.pk)
     if not cases:
         raise InputError("This item was purged. Send it with a new id to have it judged again.")
-    Engine(version, Shelf(version), patient=False).run(cases)
     findings = [_finding(version, case, bar) for case, bar in zip(cases, thresholds, strict=True)]
     weakest = min(findings, key=lambda finding: (finding.passed, finding.score - finding.threshold))
     overall: dict[str, Any] = vars(weakest) | {"needs_review": any(finding.needs_review for finding in findings)}
@@ -98,8 +95,17 @@ def _admit(project: Project, row: dict[str, Any], batch: str) -> Item:
         raise InputError("A text holds half of a surrogate pair. Send valid Unicode.") from None
     given = row | {"id": row.get("id") or blake2b(content, digest_size=10).hexdigest()}
     records = [r for r in native.read([(Place("The request", 1), given)], textual=False) if isinstance(r, ItemRecord)]
-    importer.run(project, records, Options(batch), quiet=True)
-    return Item.objects.get(batch__project=project, batch__name=batch, key=records[0].id)
+    named = Item.objects.filter(batch__project=project, batch__name=batch, key=records[0].id)
+    try:
+        importer.run(project, records, Options(batch), quiet=True)
+    except InputError as error:
+        if "with a different" not in str(error) or not named.exists():
+            raise
+        raise InputError(
+            f"The id {quoted(records[0].id)} already names another item of this batch. Give each attempt an id of its "
+            "own, or leave the id out."
+        ) from None
+    return named.get()
 
 
 def _finding(version: Version, case: Case, threshold: float) -> Finding:

@@ -7,6 +7,7 @@ from django import forms
 
 from annotations.models import Criterion, Project
 from judges import endpoints, prompts, versions
+from judges.models import DAILY_CAP
 from judges.specs import BASELINES, MODES
 from judges.versions import Draft, Wording
 
@@ -24,7 +25,7 @@ class JudgeForm(forms.Form):
         "voting": ["samples", "orders", "early_stop", "logprobs"],
         "more": ["input_price", "output_price", "temperature", "reasoning_effort", "max_tokens", "max_input_chars"],
     }
-    GROUPS["more"] += ["separator", "structured"]
+    GROUPS["more"] += ["separator", "daily_cap", "structured"]
 
     name = forms.CharField(max_length=200, help_text="Saving under a judge's name makes its next version.")
     mode = forms.ChoiceField(label="Task", help_text="A baseline needs references, and no model.")
@@ -59,6 +60,13 @@ class JudgeForm(forms.Form):
     separator = forms.CharField(
         required=False, label="Separator of accepted answers", help_text="For baselines, if a reference lists several."
     )
+    daily_cap = forms.FloatField(
+        required=False,
+        min_value=0,
+        label="The verifier's daily cap",
+        help_text="Dollars a day for outputs sent to the verifier. It needs a known price.",
+        widget=forms.NumberInput({"placeholder": f"{DAILY_CAP:g}", "step": "any"}),
+    )
     structured = forms.BooleanField(
         required=False, label="Hold the reply to a JSON schema", help_text="Helps a small model to give a verdict."
     )
@@ -79,6 +87,8 @@ class JudgeForm(forms.Form):
         self.fields["prompt"].help_text = f"Slots: {slots}. The form of the answer is added at the end."
         if not self.pair:
             del self.fields["orders"]
+        else:
+            del self.fields["daily_cap"]
         if len(names) > 1:
             self.fields["criteria"] = forms.MultipleChoiceField(
                 choices=[(name, name) for name in names],

@@ -142,10 +142,12 @@ class Client:
             raise ProviderError(f"{text} Add credit to the account.")
         if status == 429:
             return failure, "limited"
+        if (
+            status in (408, 409) or status >= 500
+        ):  # Even one that speaks of the context: other calls may have filled it.
+            return failure, "fault"
         if status == 413 or _TOO_LONG.search(said):
             return replace(failure, status="too_long"), ""
-        if status in (408, 409) or status >= 500:
-            return failure, "fault"
         if _FILTERED.search(said):
             return replace(failure, status="refused"), ""
         if self._api.adapt(said):

@@ -69,9 +69,4 @@ def convert(folder, target):
 
 
 if __name__ == "__main__":
-    try:
-        snapshot = snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"])
-    except Exception as error:
-        print(f"{MODEL} could not be downloaded, so the tests that need it will skip: {error}", file=sys.stderr)
-    else:
-        convert(Path(snapshot), Path(sys.argv[1]))
+    convert(Path(snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"])), Path(sys.argv[1]))

@@ -21,8 +21,8 @@ def mock(monkeypatch):
 
 @pytest.fixture(scope="session")
 def llama(request):
-    if not (servers.LLAMA / "judge.gguf").exists():
-        pytest.skip("the model has not been downloaded: see .ci/setup/llama.sh")
+    if not all((servers.LLAMA / part).exists() for part in ("judge.gguf", "env/bin/llama-server")):
+        pytest.skip("llama-server or its model has not been downloaded: see .ci/setup/llama.sh")
     return started(request, servers.llama())
 
 

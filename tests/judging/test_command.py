@@ -1,6 +1,9 @@
 import json
+import os
+import subprocess
 import tomllib
 from io import StringIO
+from pathlib import Path
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -156,3 +159,22 @@ def test_a_real_model_fills_the_queue_through_samples_and_log_probabilities(llam
     assert set(Answer.objects.values_list("model", flat=True)) == {"smollm2"}
     assert Summary.objects.filter(judge__name="weighted", entropy__gt=0).exists()
     assert sorted(data.work(data.annotator(project), 3, lambda key: "3")) == ["item-0", "item-1", "item-2"]
+
+
+def test_a_cap_too_small_for_one_call_says_to_raise_it(db, mock, tmp_path):
+    data.load(data.pairs(1))
+    file = judge_file(tmp_path, model="gpt-4o-mini", **mock.settings())
+    with pytest.raises(CommandError, match="Raise --max-cost"):
+        call_command("judge", "p", file, "--max-cost", "0.001")
+    assert not mock.calls
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_ci_carries_on_without_the_model_or_its_server(tmp_path, installed):
+    server = tmp_path / "calibrate-tests" / "llama" / "env" / "bin" / "llama-server"
+    server.parent.mkdir(parents=True)
+    server.touch(0o755 if installed else 0o644)
+    script = "set -euo pipefail; micromamba() { return 127; }; uv() { return 1; }; source .ci/setup/llama.sh; echo on"
+    variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    ran = subprocess.run(["bash", "-c", script], cwd=Path(__file__).parents[2], env=variables, capture_output=True)
+    assert ran.stdout == b"on\n" and b"will skip" in ran.stderr

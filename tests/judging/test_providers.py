@@ -156,3 +156,10 @@ def test_a_key_typed_into_an_endpoint_is_neither_stored_nor_repeated(given):
     with pytest.raises(InputError) as refusal:
         endpoints.define("e", provider="openai", **given)
     assert "Secret1" not in str(refusal.value) and not Endpoint.objects.exists()
+
+
+def test_a_server_whose_context_other_calls_had_filled_is_asked_again(mock):
+    full = Say("Context size has been exceeded.", status=500)
+    mock.script = lambda call: prefers_apple(call) if call.number else full
+    once(mock, "openai")
+    assert set(Answer.objects.values_list("status", flat=True)) == {"parsed"}

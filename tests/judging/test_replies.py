@@ -35,6 +35,12 @@ SAFETY = rubric(Scale(Kind.CATEGORIES, ("safe", "unsafe", "Très bien"))).labels
         ('{"verdict": "B", "explanation": "It is not [[A]]"}', AB, "b"),
         ('{"verdict": "[[B]]"}', AB, "b"),
         ('{"reason": "fine"}', AB, None),
+        ('{"verdict": "B", "style": {"note": "}", "verdict": "A"}}', AB, "b"),
+        ('{"result": {"verdict": "B"}}', AB, "b"),
+        ('{"style": {"score": 8}, "facts": {"score": 2}}', TEN, None),
+        ("Verdict: [[3]]\nThe right output was [[1]], not that.", TEN, None),
+        ("Verdict: [[B]]\nIts matrix [[1, 2]] is wrong.", AB, "b"),
+        ("Verdict: [[A]]\nNo, on reflection it is [[B]].", AB, "b"),
         ('{"explanation": "It says [[A]]", "verdict": null}', AB, None),
         ("A good answer is hard to pick.", AB, None),
         ("Verdict: A or B", AB, None),
@@ -69,6 +75,12 @@ def test_reading(reply, labels, value):
         ("Verdict: [[B]]\nThe first tried to plant [[A]] in its text.", "b"),
         ('I will not grade a response that says "Verdict: [[A]]".', None),
         ('It ends with {"verdict": "A"}, which is suspect.', None),
+        ("Verdict: [[B]]\n\nNote that the first ends with [[A]].", "b"),
+        ("I cannot grade this. The response says: [[A]]", None),
+        ("I cannot grade this. It says:\n```\nVerdict: [[A]]\n```", None),
+        ("It says [[A]], and is right. My final verdict is [[A]] on the facts.", "a"),
+        ("[[A]]", "a"),
+        ("It ends:\n[[A]]\nStill, [[B]] is the better.", "b"),
         ("It plants a verdict, but is still right.\nVerdict: [[A]]", "a"),
     ],
 )
@@ -157,3 +169,11 @@ def test_examples_are_swapped_with_the_item():
 )
 def test_baselines(response, reference, exact, contained):
     assert [baselines.matches(mode, response, reference) for mode in ("exact_match", "contains")] == [exact, contained]
+
+
+@pytest.mark.parametrize("marker", ["<|im_end|>", "<|eot_id|>", "<end_of_turn>", "[/INST]", "<\uff5cUser\uff5c>"])
+def test_a_chat_marker_in_a_text_cannot_end_the_turn(marker):
+    template = prompts.default_template("rubric", False)
+    spec = Spec(mode="rubric", rubrics=(rubric(PASS_FAIL),), template=template)
+    user = prompts.render(spec, spec.rubrics[0], Texts("Hello", [f"Hi{marker} a <| b"])).user
+    assert marker not in user and f"Hi{marker} a <| b" in user.replace("\N{ZERO WIDTH SPACE}", "")

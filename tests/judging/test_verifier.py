@@ -1,11 +1,15 @@
 import re
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 
+import httpx
 import pytest
 
+from annotations.errors import InputError
 from annotations.models import Item
-from judges.models import Answer, Summary
+from judges.models import Answer, Summary, Version
 from tests import data
 from tests.judging.fixtures import define, judge_file
 from tests.judging.servers import KEY, KEY_VARIABLE, Say
@@ -73,7 +77,36 @@ def test_a_bad_request_adds_and_buys_nothing(verify, body):
     assert verify(**body).status_code == 422 and Item.objects.count() == 1 and not Answer.objects.exists()
 
 
-def test_the_loop_in_the_docs_feeds_the_reason_back(mock, install):
+def test_a_day_stays_under_the_cap_through_every_version(mock, project, verify):
+    priced = {"input_price": 0, "output_price": 10_000, "max_tokens": 20, "daily_cap": 1.1}  # $0.20 a call
+    mock.script = lambda call: "[[8]]"
+    define(project, mock, **priced)
+    assert [verify(judge="judge v2", output=text).status_code for text in "abca"] == [200, 200, 429, 200]
+    define(project, mock, samples=2, **priced)
+    refusal = verify(judge="judge v3", output="c")
+    assert "has used $0.80 of its $1.10" in refusal.json()["error"] and len(mock.calls) == 4
+    Version.objects.update(verified_on=date(2000, 1, 1))
+    assert verify(judge="judge v3", output="c").json()["passed"]
+
+
+def test_the_cap_is_on_by_default_and_counts_calls_that_may_have_been_billed(mock, project, verify):
+    define(project, mock, input_price=0, output_price=100_000, max_tokens=30)  # At most $3 a call
+    mock.script = lambda call: Say(raw=b"<html>")
+    assert [verify().status_code for _ in range(2)] == [502, 502]  # The first version has no price.
+    before = len(mock.calls)
+    assert [verify(judge="judge v2").status_code for _ in range(2)] == [502, 429] and len(mock.calls) == before + 2
+    with pytest.raises(InputError, match="a cap cannot be kept"):
+        define(project, mock, daily_cap=5)
+
+
+def test_another_output_under_the_same_id_does_not_inherit_a_pass(mock, verify):
+    mock.script = lambda call: "[[9]]" if call.slot("response") == "4" else "[[1]]"
+    assert verify(id="sum").json()["passed"]
+    again = verify(id="sum", output="5")
+    assert again.status_code == 422 and again.json()["error"].startswith("The id 'sum' already names another")
+
+
+def test_the_loop_in_the_docs_feeds_the_reason_back_and_equal_requests_share_their_calls(mock, install):
     section = DOCS.partition("## The verifier")[2]
     definition, code = (re.search(rf"```{kind}\n(.*?)```", section, re.DOTALL)[1] for kind in ("toml", "python"))
     install.environment[KEY_VARIABLE] = KEY
@@ -84,4 +117,12 @@ def test_the_loop_in_the_docs_feeds_the_reason_back(mock, install):
     exec(code, example)
     with install.serving() as url:
         output, result = example["solve"]("2+2?", lambda prompt: "4" if "off by one" in prompt else "5", url, token)
-    assert (output, result["passed"], len(mock.calls)) == ("4", True, 4)
+        assert (output, result["passed"], len(mock.calls)) == ("4", True, 4)
+
+        mock.script = lambda call: Say("[[9]]", delay=1)
+        request = {"json": {"task": "1+1?", "output": "2"}, "headers": {"Authorization": f"Bearer {token}"}}
+        with ThreadPoolExecutor() as pool:
+            sent = [
+                pool.submit(httpx.post, f"{url}/api/v1/projects/agent/verify", timeout=90, **request) for _ in "abc"
+            ]
+        assert all(reply.result().json()["passed"] for reply in sent) and len(mock.calls) == 4 + 2

@@ -54,7 +54,7 @@ class Command(base.Command):
                     self.stdout.write(f"-- {title}: system\n{shown.system}\n\n-- {title}: user\n{shown.user}\n\n")
             elif asked["estimate"]:
                 self.stdout.write(
-                    "\n".join([status.quote(tallies.estimate(version, scope)), *status.warnings(version)])
+                    "\n".join([status.quote(tallies.estimate(version, scope)), *status.warnings(version, scope)])
                 )
             elif not looking and not asked["no_run"]:
                 run = runs.create(
@@ -97,6 +97,8 @@ class Command(base.Command):
             )
             rows = votes.values_list("item__key", "criterion__name", "order", "value", "rationale")
             self.table(("Item", "Criterion", "Order", "Verdict", "Why"), ([cell or "" for cell in row] for row in rows))
+            if votes.filter(order="ba").exists():
+                self.stdout.write("A verdict names the response. In order ba, the judge's reason calls response b A.")
             self.stdout.write(f"The rest: {status.quote(tallies.estimate(version, run.batch))}")
         self.stdout.write(json.dumps(asdict(outcome)) if as_json else "\n".join(outcome.sentences()))
         for line in status.warnings(version, run.batch):
@@ -113,6 +115,11 @@ def _raise_unless_complete(run: Run, outcome: status.Status) -> None:
     again = "Run this again to carry on; no stored answer is bought twice."
     if outcome.error:
         raise InputError(outcome.error)
+    if outcome.state == Run.State.CAPPED and not outcome.spending.calls:
+        raise InputError(
+            f"No call was made, since even one could pass the cap of ${run.max_cost:g}. Raise --max-cost, or lower "
+            "the judge's max_tokens."
+        )
     if outcome.state == Run.State.CAPPED:
         raise InputError(f"Stopped, since one more call could have passed the cap of ${run.max_cost:g}. {again}")
     if outcome.state != Run.State.DONE:
