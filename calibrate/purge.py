@@ -1,6 +1,7 @@
 """Erasing items' texts everywhere. Ids, labels and verdicts stay, and so do the figures."""
 
 import hashlib
+import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
@@ -42,6 +43,7 @@ class Outcome(msgspec.Struct):
     upgrade_copies: int = 0
     quoted_in: list[str] = []
     taught: list[str] = []  # The judges that were shown one of the items in their instructions.
+    paused: int = 0  # Their runs.
 
     @property
     def sentences(self) -> list[str]:
@@ -52,6 +54,8 @@ class Outcome(msgspec.Struct):
             said.append(f"Erased them where they were quoted: {', '.join(self.quoted_in)}.")
         if self.taught:
             said.append(f"Erased the reasoning of judges whose prompts held them: {', '.join(self.taught)}.")
+        if self.paused:
+            said.append("Paused their runs, which you can resume from the Judges tab.")
         if self.upgrade_copies:
             said.append("Deleted the backups that upgrades had made.")
         return [*said, "Backups and exports that you made earlier still hold them."] if self.items else said
@@ -113,16 +117,17 @@ def purge(
     outcome, earlier = Outcome(len(ids), []), list(unfinished.values_list("pk", flat=True))
     if not ids and not earlier:
         return outcome
+    quotes = quotations.find(project, ids)
+    taught = _taught(project, ids, quotes)
+    outcome.paused = _pause_runs(project, list(taught), progress)
     mark = UnfinishedPurge.objects.create(project=project)
     if ids:
         activity.record(project, user, f"Purged the texts of {len(ids):,} item{'s' * (len(ids) != 1)}.")
         progress("Erasing the texts")
-        quotes = quotations.find(project, ids)
-        taught = _taught(project, ids, quotes)
         _erase_reasoning(project, taught)  # Before the quotations go, since they tell whose reasoning it is.
         outcome.taught, outcome.quoted_in = [judge.name for judge in taught], quotations.erase(project, quotes)
         erasing.erase(project, ids)
-        _erase_reasoning(project, taught)  # What a run has stored meanwhile.
+        _erase_reasoning(project, taught)  # What the verifier has stored meanwhile.
     if earlier:
         ids = list(Item.stored.filter(batch__project=project, purged__gt=0).values_list("pk", flat=True))
     for number, chunk in enumerate(db.chunks(ids, _ITEMS_A_WRITE)):
@@ -148,6 +153,23 @@ def _taught(project: Project, item_ids: list[int], quotes: list[str]) -> dict[Ju
         elif criteria := {example.criterion for example in version.spec.examples if example.item in gone}:
             shown[version.judge] = criteria
     return shown
+
+
+def _pause_runs(project: Project, judges: list[Judge], progress: Callable[[str], None]) -> int:
+    """A run keeps its prompt in memory, so it would go on sending the texts and storing replies about them."""
+    theirs = Run.objects.filter(version__judge__in=judges)
+    with db.locked(project.pk):
+        paused = theirs.filter(state=Run.State.RUNNING).update(state=Run.State.PAUSED)
+    deadline = time.monotonic() + scrubbing.PATIENCE
+    while theirs.filter(lease_until__gt=timezone.now()).exists():
+        if time.monotonic() > deadline:
+            raise InputError(
+                "Nothing was erased yet. A judge whose prompt holds these items has been paused, but is still waiting "
+                "for replies. Run the purge again in a few minutes."
+            )
+        progress("Waiting for the paused judges' last replies")
+        time.sleep(0.3)
+    return paused
 
 
 def _erase_reasoning(project: Project, taught: dict[Judge, set[int]]) -> None:

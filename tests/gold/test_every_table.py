@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.apps import apps
@@ -22,9 +23,10 @@ from calibrate.models.jobs import Job
 from calibrate.routing import refresh
 from judges import versions
 from judges.models import Verdict
-from tests import data
+from tests import data, services
 from tests.gold.helpers import tables
 from tests.judging import fixtures
+from tests.judging.servers import Say
 
 POLICY = "Refunds are given within thirty days of a purchase."
 CANNED = "I am sorry, but I cannot help you with that request."
@@ -138,6 +140,24 @@ def test_only_the_judge_that_had_the_example_loses_its_reasoning_on_other_items(
     assert purge.purge(project, purge.Choice([example.key])) == purge.Outcome(1, [], taught=["judge v2"])
     assert not holders(mark(int(example.key[5:])))
     assert Counter(Verdict.objects.exclude(rationale="").values_list("judge__name", flat=True)) == {"judge": 7}
+
+
+def test_a_run_that_is_sending_the_example_is_paused_and_resumes_without_it(transactional_db, mock):
+    project = data.load([*map(item, range(60)), *(data.label(n, "pass") for n in range(8))])
+    criterion = Criterion.objects.get()
+    example = Item.objects.get(pk=min(revising.settled(criterion, "dev")))
+    mock.script, secret = lambda call: Say(quotes_all_it_sees(call), delay=0.5), mark(int(example.key[5:]))
+    first = fixtures.define(project, mock, samples=1, endpoint={"concurrency": 2})
+    run = runs.create(revising.revise(first, criterion, None, [example.pk]))
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(lambda: (runs.perform(run), connection.close()))
+        services.wait_until(lambda: len(mock.calls) > 2, "the first replies")
+        assert purge.purge(project, purge.Choice([example.key])).paused == 1
+        running.result()
+    assert not holders(secret)
+    mock.script = quotes_all_it_sees
+    assert runs.perform(runs.steer(run, "resume")).state == "done"
+    assert not holders(secret) and Verdict.objects.exclude(item=example).count() == 59
 
 
 def test_a_restore_gives_back_every_table_and_reuses_no_id(busy, install, tmp_path):

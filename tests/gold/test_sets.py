@@ -253,3 +253,7 @@ def test_odd_text_in_any_field_is_refused_or_kept_and_never_crashes(project, api
         assert client.post(f"{base}/{path}", body, "application/json").status_code in (200, 201, 422), body
     for key in ("format", "set", "batch", "criterion", "category", "split"):
         assert client.get(f"{base}/export", {key: text.encode(errors="replace")}).status_code == 422
+
+
+def test_the_page_says_that_training_files_leave_out_ties(db, signed_in):
+    assert "leave out ties" in signed_in(team_project()).get("/p/p/gold").text
