@@ -25,10 +25,11 @@ _VOTE = ["item_id", "criterion_id", "order", "sample", "value", "cost_usd"]
 
 def cases(version: Version, item_ids: Iterable[int]) -> Iterator[Case]:
     """Each with the answers that it already has, and those that any version of this judge got for the same request."""
-    docket = Docket(version.judge.project, version.spec)
-    kin = Version.objects.filter(judge__project=docket.project, name=version.name, endpoint=version.endpoint)
+    project = version.judge.project
+    kin = Version.objects.filter(judge__project=project, name=version.name, endpoint=version.endpoint)
     kin_ids = set(kin.values_list("pk", flat=True))
     for chunk in db.chunks(item_ids, _ITEMS_A_READ):
+        docket = Docket(project, version.spec)  # Afresh, since an example may have been purged.
         bodies = dict(Content.objects.filter(item__in=chunk, item__purged=0).values_list("item", "body"))
         made = (case for pk in chunk if pk in bodies for case in docket.cases(pk, Texts.load(bodies[pk])))
         found = {(case.item, case.rubric.criterion): case for case in made}
@@ -81,7 +82,7 @@ def _unflushed(project_id: int) -> Iterator[None]:
 
 
 def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> None:
-    """Only a failure is ever replaced. An answer about an item that was purged meanwhile loses its text."""
+    """Only a failure is ever replaced. An answer loses its text if its item or an example was purged meanwhile."""
     quote, table = connection.ops.quote_name, Answer._meta.db_table
     statement = (
         f"INSERT INTO {table} ({', '.join(map(quote, _KEY + _CONTENT))}) "
@@ -91,13 +92,14 @@ def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> Non
         f"WHERE {table}.status = 'failed'"
     )
     with _unflushed(version.judge.project_id), connection.cursor() as cursor:
-        items = {entry.case.item for entry in entries}
+        items = {item for case, *_ in entries for item in (case.item, *case.examples)}
         purged = set(Item.stored.filter(pk__in=items, purged__gt=0).values_list("pk", flat=True))
         rows = []
         for case, slot, outcome in entries:
             content = {name: getattr(outcome, name, None) for name in _CONTENT}
             content |= {"status": str(outcome.status), "probabilities": _json(outcome.probabilities), "run_id": run_id}
-            content |= {"request": "", "reply": ""} if case.item in purged else {"request": case.digest(slot[0])}
+            erased = not purged.isdisjoint((case.item, *case.examples))
+            content |= {"request": "", "reply": ""} if erased else {"request": case.digest(slot[0])}
             rows.append(
                 (version.pk, case.item, case.rubric.criterion, *slot, *(content | {"published": False}).values())
             )

@@ -39,6 +39,8 @@ class Case:
     texts: Texts
     requests: dict[str, Request]
     """By order."""
+    examples: tuple[int, ...] = ()
+    """The items whose texts the requests may hold as examples."""
     cast: dict[Slot, Ballot] = field(default_factory=dict)
     copies: dict[Slot, Outcome] = field(default_factory=dict)
     """What equal requests have already been answered."""
@@ -104,7 +106,8 @@ class Docket:
                 if example.criterion == rubric.criterion and example.item in self._examples and example.item != item
             ]
             shown = sampling.orders(self.spec, self.project.seed, item)
-            yield Case(self.spec, item, rubric, texts, {o: self._request(rubric, texts, o, examples) for o in shown})
+            requests = {order: self._request(rubric, texts, order, examples) for order in shown}
+            yield Case(self.spec, item, rubric, texts, requests, tuple(self._examples))
 
     def _request(self, rubric: Rubric, texts: Texts, order: str, examples: list[tuple[Texts, str]]) -> Request:
         spec = self.spec

@@ -40,6 +40,10 @@ class Status:
         return "unknown" if self.spending.cost is None else money(self.spending.cost)
 
     @property
+    def cap_text(self) -> str:
+        return "" if self.max_cost is None else money(self.max_cost)
+
+    @property
     def saved_text(self) -> str:
         full = f"of {self.progress.saved + self.progress.votes:,} calls"
         return f"{full}, about {money(self.saved_cost)}" if self.saved_cost else full

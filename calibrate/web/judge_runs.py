@@ -27,16 +27,18 @@ def unread(answers: QuerySet[Answer]) -> list[Answer]:
 
 
 def opinions(version: Version, item_ids: list[int]) -> list[dict[str, Any]]:
-    """The version's verdict on each of these items that it has judged, with the votes behind it."""
+    """The version's verdict on each of these items that it has judged, with its votes and a reason that agrees."""
     votes = defaultdict(list)
     for vote in Verdict.objects.filter(judge=version.judge, item__in=item_ids).order_by("sample", "order"):
         votes[vote.item_id, vote.criterion_id].append(vote)
     items = Item.objects.select_related("content").in_bulk(item_ids)
     found = Summary.objects.filter(judge=version.judge, item__in=item_ids).select_related("criterion")
-    return [
-        {"item": items[summary.item_id], "summary": summary, "votes": votes[summary.item_id, summary.criterion_id]}
-        for summary in found.order_by("item", "criterion")
-    ]
+    rows = []
+    for summary in found.order_by("item", "criterion"):
+        cast = votes[summary.item_id, summary.criterion_id]
+        reason = min(cast, key=lambda vote: (vote.value != summary.value, vote.order), default=None)
+        rows.append({"item": items[summary.item_id], "summary": summary, "votes": cast, "reason": reason})
+    return rows
 
 
 def _cap(request: HttpRequest) -> float | None:

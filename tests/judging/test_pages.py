@@ -146,3 +146,13 @@ def test_a_version_will_not_run_on_a_scale_that_has_changed(mock, api):
     define(project, mock)
     Criterion.objects.update(values=["1", "2", "3"])
     assert "another scale" in api(project).post("/api/v1/projects/p/runs", {"judge": "judge"}, **JSON).json()["error"]
+
+
+def test_the_reason_shown_is_for_the_verdict_and_a_small_cap_is_not_rounded_away(mock, signed_in):
+    project = data.load(data.singles(1))
+    mock.script = lambda call: "Sound.\nVerdict: [[pass]]" if call.number else "Outvoted.\nVerdict: [[fail]]"
+    done = run(define(project, mock, model="gpt-4o-mini", max_tokens=50), max_cost=0.004)
+    lead = signed_in(project)
+    page = lead.get(reverse("judge", args=["p", done.version_id])).text
+    assert "Sound." in page and "Outvoted." not in page
+    assert "cap $0.0040" in lead.get(f"/p/p/runs/{done.pk}").text

@@ -3,8 +3,9 @@ import pytest
 from annotations.errors import InputError
 from annotations.models import Item
 from calibrate.judging import runs
+from calibrate.judging.ledger import Shelf
 from calibrate.routing.choices import active_judge
-from judges import engine, providers, tallies
+from judges import answers, engine, providers, tallies
 from judges.models import Answer, Run, Summary, Verdict
 from tests import data
 from tests.judging.fixtures import define, run
@@ -200,3 +201,23 @@ def test_texts_and_plain_completions_store_nothing(mock):
     assert sorted((entry.slot, entry.outcome.value) for entry in entries) == [(("ab", 0), "a"), (("ba", 0), "a")]
     (completion,) = providers.complete(version.endpoint, [providers.Request("m", "", "Steps?")])
     assert completion.text.startswith("1. Read") and not Answer.objects.exists()
+
+
+def test_an_example_purged_during_a_run_stops_being_sent_and_no_reply_keeps_it(mock, monkeypatch):
+    monkeypatch.setattr(answers, "_ITEMS_A_READ", 1)
+    project = data.load(data.singles(20))
+    example = next(item for item in Item.objects.all() if item.split == "dev")
+    taught = [{"item": example.pk, "criterion": project.criteria.get().pk, "value": "pass"}]
+    version = define(project, mock, examples=taught, samples=1, endpoint={"concurrency": 1})
+    mock.script = lambda call: f"{'Like the example.' * ('An example' in call.system)}\nVerdict: [[pass]]"
+
+    def purging(cases):
+        first = next(cases)
+        Item.objects.filter(pk=example.pk).update(purged=1)
+        yield first
+        yield from cases
+
+    others = Item.objects.exclude(pk=example.pk).values_list("pk", flat=True)[:2]
+    engine.Engine(version, Shelf(version)).run(purging(answers.cases(version, list(others))))
+    assert ["An example" in call.system for call in mock.calls] == [True, False]
+    assert [answer.reply.strip() for answer in Answer.objects.order_by("pk")] == ["", "Verdict: [[pass]]"]
