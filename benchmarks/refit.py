@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import os
 import resource
 import time
 
@@ -100,6 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1_000_000)
     size = parser.parse_args().items
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As in the worker, for the processes started below.
     with public.scratch_install():
         from annotations import accounts, labelling, queue
         from annotations.models import Project

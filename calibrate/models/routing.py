@@ -25,6 +25,7 @@ class Fit(models.Model):
     learned_from = models.CharField(max_length=64, help_text="A digest of the evidence.")
     label_rows = models.PositiveIntegerField(help_text="With the sum of their ids, tells whether labels have changed.")
     label_sum = models.BigIntegerField()
+    label_last = models.BigIntegerField(default=0, help_text="The greatest of their ids: later labels are new.")
 
     labels = models.PositiveIntegerField(help_text="The items that it was cross-validated on.")
     fixed = models.PositiveIntegerField(help_text="Those on which only the prediction was right.")

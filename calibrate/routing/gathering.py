@@ -37,8 +37,12 @@ def wording_of(frame: Frame, ids: Ints, progress: Callable[[str], None] = lambda
             read = np.zeros(len(missing), _ENTRY)
             read["id"] = missing
             for chunk in db.chunks(missing.tolist(), 500):
-                for pk, body in Content.objects.filter(item__in=chunk).values_list("item", "body"):
-                    read["traits"][missing.searchsorted(pk)] = wording.traits(Texts.load(body))
+                span = {"item__gte": chunk[0], "item__lte": chunk[-1]}
+                unbroken = chunk[-1] - chunk[0] < len(chunk)
+                rows = Content.objects.filter(**span if unbroken else {"item__in": chunk})
+                if bodies := dict(rows.values_list("item", "body")):
+                    traits = [wording.traits(Texts.load(body)) for body in bodies.values()]
+                    read["traits"][missing.searchsorted(list(bodies))] = traits
             known = np.concatenate([known, read])
             known = known[np.argsort(known["id"])]
             cache.set(key, known.tobytes(), None)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 HEAD = 5000
 """How many of a batch's items a refit puts in order. The others follow by entropy, but the next refit comes first."""
 _SMALL, _DRIFT = 25_000, 0.02
-"""Corrections follow every label in a project of up to _SMALL items, and each _DRIFT more or fewer in a larger one."""
+"""Corrections follow every label in a project of up to _SMALL items, and in a larger one a change to _DRIFT of them."""
 
 
 def forget(project: Project) -> None:
@@ -39,8 +39,8 @@ def refit(order: "Order", progress: Callable[[str], None] = lambda _: None) -> N
     """Does whatever is due. It holds the project's lock only to write the head, a chunk at a time."""
     project, judge, frame = order.project, order.judge, Frame(order.project)
     criteria = [criterion for criterion in frame.criteria if criterion.pk in order.criteria]
-    marks = {c.pk: human_labels.current_labels(c).aggregate(rows=Count("pk"), sum=Sum("pk")) for c in criteria}
-    if judge is None or max((mark["rows"] for mark in marks.values()), default=0) < learner.MIN_LABELS:
+    marks = {criterion.pk: _mark(criterion) for criterion in criteria}
+    if judge is None or max((mark["label_rows"] for mark in marks.values()), default=0) < learner.MIN_LABELS:
         _demote(order, set())
         forget(project)
         return
@@ -52,8 +52,8 @@ def refit(order: "Order", progress: Callable[[str], None] = lambda _: None) -> N
     fitted_at = routing.learned_at if routing.learned_from == digest and labelled >= routing.learned_at else 0
     reordering, errors = learner.due(fitted_at, labelled, claimed), np.zeros(len(frame))
     for criterion, said in zip(criteria, people, strict=True):
-        mark = {"label_rows": marks[criterion.pk]["rows"], "label_sum": marks[criterion.pk]["sum"] or 0}
-        correcting = _is_stale(criterion, digest, len(frame), **mark)
+        mark = marks[criterion.pk]
+        correcting = _is_stale(criterion, digest, len(frame), mark)
         if reordering or correcting:
             model = Learner.of(gathering.evidence(frame, criterion, judge, progress))
             if reordering:
@@ -72,11 +72,19 @@ def _digest(order: "Order", criteria: list[Criterion]) -> str:
     return hashlib.sha256(repr((str(order), items, summaries, [c.values for c in criteria])).encode()).hexdigest()
 
 
-def _is_stale(criterion: Criterion, digest: str, items: int, label_rows: int, label_sum: int) -> bool:
-    fit = Fit.objects.filter(criterion=criterion, learned_from=digest).values_list("label_rows", "label_sum").first()
-    if fit is None or items <= _SMALL:
-        return fit != (label_rows, label_sum)
-    return abs(label_rows - fit[0]) > _DRIFT * fit[0]
+def _mark(criterion: Criterion) -> dict[str, int]:
+    return human_labels.current_labels(criterion).aggregate(
+        label_rows=Count("pk"), label_sum=Sum("pk", default=0), label_last=Max("pk", default=0)
+    )
+
+
+def _is_stale(criterion: Criterion, digest: str, items: int, mark: dict[str, int]) -> bool:
+    then = Fit.objects.filter(criterion=criterion, learned_from=digest).values(*mark).first()
+    if then is None or items <= _SMALL:
+        return then != mark
+    new = human_labels.current_labels(criterion).filter(pk__gt=then["label_last"]).count()
+    gone = abs(then["label_rows"] + new - mark["label_rows"])
+    return bool(new + gone > _DRIFT * then["label_rows"])
 
 
 def _store(frame: Frame, criterion: Criterion, judge: Judge, model: Learner, source: dict[str, object]) -> None:

@@ -7,10 +7,13 @@ from annotations.texts import Text, Texts, plain
 TRAITS = ("supported", "complete", "echo", "variety", "alike")
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")  # Chinese and Japanese have no spaces: a character is a word.
 _READ = 4000
+_ASCII = bytes(code if _WORD.match(chr(code)) else ord(" ") for code in range(256))
 
 
 def _words(text: Text) -> list[str]:
-    return _WORD.findall(plain(text)[:_READ].casefold())
+    start = plain(text)[:_READ].casefold()
+    # The same words either way. Splitting is several times as fast as the pattern.
+    return start.encode().translate(_ASCII).decode().split() if start.isascii() else _WORD.findall(start)
 
 
 def _share(part: set[str], of: set[str]) -> float:
@@ -31,4 +34,5 @@ def traits(texts: Texts) -> list[float]:
         found.append([_share(source, own), _share(own, source), _share(own, prompt), len(own) / max(len(words), 1)])
     if len(found) == 1:
         return [*found[0], 0.0]
-    return [*(a - b for a, b in zip(*found, strict=True)), _share(seen[0] & seen[1], seen[0] | seen[1])]
+    both = len(seen[0] & seen[1])
+    return [*(a - b for a, b in zip(*found, strict=True)), both / max(len(seen[0]) + len(seen[1]) - both, 1)]

@@ -3,11 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from django.core.management import call_command
+from hypothesis import given
+from hypothesis import strategies as st
 
 from annotations.models import Annotator, Criterion, Item, Project
+from annotations.texts import Texts
 from calibrate import configuration
+from calibrate.files import history
 from calibrate.models.routing import Fit
-from calibrate.routing import corrections, learning, priorities, refresh
+from calibrate.reports.frames import Frame
+from calibrate.routing import corrections, gathering, learning, priorities, refresh, wording
 from calibrate.routing.choices import active_judge
 from calibrate.routing.replay import Replay
 from tests import data
@@ -154,3 +159,39 @@ def test_it_learns_a_judges_steady_mistake_on_every_kind_of_scale(db, values):
     assert found
     if len(values) < 10:
         assert found == {f"item-{n}": str(values[0]) for n in range(1, 200, 2)}
+
+
+def test_a_large_project_learns_again_when_labels_are_replaced_by_as_many(db, monkeypatch):
+    monkeypatch.setattr(learning, "_SMALL", 10)
+    rows = [*data.singles(200), *(data.verdict(n, "pass" if n % 2 else "fail") for n in range(200))]
+    project = data.load([*rows, *(data.label(n, "pass") for n in range(100))], labels_random=True)
+    assert predictions(project)
+    data.load([data.label(n, "fail") for n in range(0, 100, 2)], labels_random=True)
+    assert Fit.objects.get().label_rows == 100
+    assert not predictions(project)
+
+
+def test_predictions_go_with_the_verdicts_of_an_undone_import(db):
+    verdicts = [data.verdict(n, "pass" if n % 2 else "fail") for n in range(200)]
+    data.load([*data.singles(200), *verdicts[:100], *(data.label(n, "pass") for n in range(80))], labels_random=True)
+    middle = data.load(verdicts[100:150]).intakes.latest("pk")
+    project = data.load(verdicts[150:])
+    assert "item-100" in predictions(project)
+    history.undo(project, middle.pk)
+    assert "item-100" not in predictions(project)
+    assert "item-150" in predictions(project)
+
+
+@given(st.text(st.characters(max_codepoint=127)))
+def test_a_texts_words_do_not_depend_on_whether_it_is_all_ascii(text):
+    assert wording.traits(Texts(text, [text, "a b"])) == wording.traits(Texts(text, [text + "\u2019", "a b"]))
+
+
+def test_items_that_arrive_between_another_projects_get_their_own_wording(db):
+    for start in (0, 3):
+        items = [item | {"response": "word " * (n + 1)} for n, item in enumerate(data.singles(3, start), start)]
+        project = data.load(items)
+        data.load(data.singles(2, start), slug="other")
+    frame = Frame(project)
+    variety = gathering.wording_of(frame, frame.items["id"])[:, wording.TRAITS.index("variety")]
+    assert variety == pytest.approx(1 / np.arange(1, 7))
