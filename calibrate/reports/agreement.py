@@ -53,7 +53,7 @@ class Reading:
         self.audit_needed = estimator.audit_needed(len(self.scale))
 
     def figure(self, name: str) -> Figure:
-        return Figure(name=name, judge=self.judge.name, criterion=self.criterion.name)
+        return Figure(name=name, judge=self.judge.name or None, criterion=self.criterion.name)
 
     def tally(self, rows: Bools) -> Counts:
         sample, verdict, label = self.people.sample[rows], self.verdicts.verdict[rows], self.people.label[rows]

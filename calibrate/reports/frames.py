@@ -137,7 +137,8 @@ class Frame:
         )
 
     def verdicts(self, judge: Judge, criterion: Criterion) -> Verdicts:
-        rows = Summary.objects.filter(judge=judge, criterion=criterion)
+        """An unsaved judge has none."""
+        rows = Summary.objects.filter(judge=judge.pk, criterion=criterion)
         rows = self.within(rows) if self.batch else rows
         index = criterion.scale.index
         found = rows.values_list("item", "value", "entropy", "score", "gap").iterator(20_000)

@@ -209,7 +209,7 @@ def _thinner(cast: list[Cast]) -> Iterator[tuple[str, list[Cast]]]:
 def plan(project: Project, batch: str | None, criterion: str | None, judge: str | None) -> Plan:
     frame = Frame(project, projects.find_batch(project, batch))
     (seated,) = choices.judges_named(project, [judge] if judge else [])
-    reading = Reading(frame, choices.criterion_named(project, criterion), seated)
+    reading = Reading(frame, projects.find_criterion(project, criterion), seated)
     found = Plan(len(frame), label_price(frame))
     if not reading.has_verdict.any() or reading.follows_labels:
         found.reason = reading.obstacle

@@ -30,5 +30,7 @@ def report(project: Project, batch: str | None = None, judges: Sequence[str] = (
             reading = agreement.Reading(frame, criterion, judge)
             figures += [*reading.figures(), costs.cost_per_point(reading, spent), *biases.figures(reading)]
             figures += results.figures(reading, by_category=judge == leading)
+        if not chosen:
+            figures += results.figures_without_a_judge(frame, criterion)
         figures += agreement.people_figures(frame, criterion)
     return Report([*figures, spent, *costs.judge_costs(frame, chosen).values()])

@@ -69,7 +69,7 @@ def simulate(
     strategy = _setting("strategy", strategy) if strategy else choices.routing_of(project).strategy
     share = project.audit_share if audit_share is None else _setting("audit_share", audit_share)
     frame, panel = Frame(project, projects.find_batch(project, batch)), choices.judges_named(project, judges)
-    asked = choices.criterion_named(project, criterion)
+    asked = projects.find_criterion(project, criterion)
     case = gathering.case(frame, asked, panel)
     items, judged, right = len(case.truth), case.said.verdict != MISSING, case.said.verdict == case.truth
     labels, found = _labels_within(frame, budget, items), defaultdict(list)
@@ -105,7 +105,7 @@ def compare(project: Project, batch: str | None, criterion: str, judge: str, aud
     frame = Frame(project, projects.find_batch(project, batch))
     try:
         case = gathering.case(
-            frame, choices.criterion_named(project, criterion), choices.judges_named(project, [judge])
+            frame, projects.find_criterion(project, criterion), choices.judges_named(project, [judge])
         )
     except InputError as error:
         return Comparison(0, len(frame), 0, [], {}, str(error))

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from annotations.errors import InputError, quoted
-from annotations.models import Criterion, Project
+from annotations.errors import InputError
+from annotations.models import Project
 from calibrate.models.routing import Routing
 from judges import roster
 from judges.models import Judge
@@ -31,13 +31,3 @@ def judges_named(project: Project, names: Sequence[str]) -> list[Judge]:
     if (judge := active_judge(project)) is None:
         raise InputError("This project has no judge yet. Import verdicts, or run a judge.")
     return [judge]
-
-
-def criterion_named(project: Project, name: str | None) -> Criterion:
-    """With no name, the first."""
-    criteria = {criterion.name: criterion for criterion in Criterion.objects.filter(project=project)}
-    if not criteria:
-        raise InputError("This project has no criterion yet. Import verdicts or labels, or add one under Settings.")
-    if name and name not in criteria:
-        raise InputError(f"There is no criterion {quoted(name)}. This project has: {', '.join(criteria)}.")
-    return criteria[name or next(iter(criteria))]

@@ -8,6 +8,7 @@ from django.urls import path
 from django.views.decorators.http import require_GET
 
 from annotations.errors import InputError
+from annotations.human_labels import current_labels
 from calibrate.reports import goals, snapshots
 from calibrate.reports.figure import money
 from calibrate.routing import corrections
@@ -24,17 +25,16 @@ AUDIT_SHARES = {"": "The project's", "0.5": "Half", "0.25": "A quarter", "0": "N
 
 
 def _names(scope: Scope) -> dict[str, str]:
-    """The scope as the reports' arguments; empty if there is nothing to report on."""
-    if not (scope.batches and scope.judge and scope.criterion):
-        return {}
-    return {"batch": scope.batch_name, "criterion": scope.criterion.name, "judge": scope.judge.name}
+    """The scope as the reports' arguments."""
+    chosen = {"batch": scope.batch, "criterion": scope.criterion, "judge": scope.judge}
+    return {key: value.name if value else "" for key, value in chosen.items()}
 
 
 @require_GET
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     scope = Scope.of(request, slug)
     context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
-    if not (scope.criterion and _names(scope)):
+    if not (scope.batches and scope.criterion and (scope.judge or current_labels(scope.criterion).exists())):
         return render(request, "results/empty.html", context)
 
     from calibrate.reports.results import results  # NumPy stays out of start-up.
@@ -56,7 +56,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
             "best": found.standings[0],
             "lead": _closest(found),
             "dots": result_charts.dots(found.standings, scope.criterion.kind != "ordered"),
-            "rated": any(standing.judge_rating for standing in found.standings),
+            "rated": any(standing.rating or standing.judge_rating for standing in found.standings),
             "tiles": _tiles(scope, found),
             "grids": [
                 _grid(title, models, slices)
@@ -107,7 +107,7 @@ def planner(request: HttpRequest, slug: str) -> HttpResponse:
 
     scope = Scope.of(request, slug)
     context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
-    if not _names(scope):
+    if not (scope.batches and scope.judge and scope.criterion):
         return render(request, "results/empty.html", context)
     made, stale = snapshots.get(plan, scope.project, wait=False, **_names(scope))
     by_budget = request.GET.get("goal") == "budget"
@@ -145,7 +145,7 @@ def replay(request: HttpRequest, slug: str) -> HttpResponse:
 
     scope, asked = Scope.of(request, slug), request.GET.get("audit_share", "")
     context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
-    if not _names(scope):
+    if not (scope.batches and scope.judge and scope.criterion):
         return render(request, "results/empty.html", context)
     share = float(asked) if asked and asked in AUDIT_SHARES else scope.project.audit_share
     found, stale = snapshots.get(compare, scope.project, wait=False, audit_share=share, **_names(scope))

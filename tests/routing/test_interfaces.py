@@ -118,3 +118,13 @@ def test_replay_gives_the_independently_computed_accuracies_and_leaks_no_label(d
         assert routing.accuracy(case, "learned", 0.5, 0.2, 10) > spec["entropy_20"] - 0.01
         learned, guessed = routing.shuffled(case, 5)
         assert learned < guessed + 0.01
+
+
+def test_a_judge_that_is_not_named_plays_no_part_in_a_replay(db, capsys):
+    rows, truth = made.rows(100)
+    options = ["--judge", "judge", "--strategy", "learned", "--runs", "2", "--json"]
+    project = data.load([*rows, *made.labels(truth)])
+    alone = run(capsys, "simulate", "p", *options)
+    data.load([{"item_id": key, "judge": "oracle", "verdict": value} for key, value in truth.items()])
+    call_command("configure", project.slug, "judge=oracle")
+    assert run(capsys, "simulate", "p", *options) == alone

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from annotations.errors import InputError
+from annotations.projects import find_criterion
 from calibrate import configuration
 from calibrate.reports import goals
 from calibrate.reports.plan import plan
 from calibrate.routing import corrections
-from calibrate.routing.choices import active_judge, criterion_named
+from calibrate.routing.choices import active_judge
 from tests import data
 from tests.routing import made
 
@@ -31,7 +32,7 @@ def test_the_forecasts_hold_when_labelling_goes_on(db):
     labelled += made.work(project, 120, truth, every=30)
     case, keys = made.case_of(project, truth)
     ids = project.batches.get().items.order_by("pk").values_list("pk", flat=True)
-    predicted = corrections.applied(criterion_named(project, None), active_judge(project))
+    predicted = corrections.applied(find_criterion(project, None), active_judge(project))
     final = [predicted.get(pk, case.scale.values[said]) for pk, said in zip(ids, case.said.verdict, strict=True)]
     result = np.mean([key in labelled or truth[key] == value for key, value in zip(keys, final, strict=True)])
     assert point.accuracy.low < result < point.accuracy.high

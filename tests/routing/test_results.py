@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
+from calibrate.reports.project import report
 from calibrate.reports.results import results
 from calibrate.stats import ranking
 from calibrate.stats.logit import Logit
@@ -92,3 +93,68 @@ def test_strengths_agree_with_a_logistic_regression_on_the_games(seed, size):
 
     logit = Logit(np.tile([0.0, 1], (size, 1)), np.zeros(size), np.full(size, np.sqrt(10)))
     assert logit.fit(x, won.astype(int))[0] == pytest.approx(expected, abs=0.02)
+
+
+def contest(games):
+    """From (model a, model b, verdict, label, how many). The labels are declared a random sample."""
+    rows, made_so_far = [], 0
+    for a, b, verdict, label, count in games:
+        for n in range(made_so_far, made_so_far := made_so_far + count):
+            rows += [data.pairs(1, n)[0] | {"model_a": a, "model_b": b}, data.verdict(n, verdict)]
+            rows += [data.label(n, label)] * bool(label)
+    return data.load(rows, labels_random=True)
+
+
+def test_a_rare_model_does_not_hold_up_peoples_ranking_of_the_rest(db, signed_in):
+    project = contest([("p", "q", "a", "b", 100), ("p", "q", "a", None, 20), ("rare", "p", "b", None, 3)])
+    found = results(project, None, None, None)
+    assert list(standings(found)) == ["q", "p", "rare"]
+    assert [(duel.first, duel.second, duel.winner) for duel in found.duels] == [("q", "p", "q")]
+    assert "No: q is better." in signed_in(project).get("/p/p/results?a=p&b=q").text
+
+
+def test_the_judges_favourite_is_not_said_to_lead_when_people_clearly_prefer_another(db, signed_in):
+    rows = []
+    for n, item in enumerate(data.singles(123)):
+        model = "rare" if n >= 120 else "pq"[n % 2]
+        rows += [item | {"model": model}, data.verdict(n, "pass" if model == "p" else "fail")]
+        rows += [data.label(n, "pass" if model == "q" else "fail")] * (n < 100)
+    project = data.load(rows, labels_random=True)
+    assert list(standings(results(project, None, None, None))) == ["q", "p", "rare"]
+    assert "too close to call" not in signed_in(project).get("/p/p/results").text.lower()
+
+
+def test_wins_over_models_that_are_not_shown_do_not_count_as_wins_over_those_that_are(db, monkeypatch):
+    monkeypatch.setattr("calibrate.reports.results.MAX_MODELS", 2)
+    games = [("p", "q", "a", "a", 50), ("p", "q", "b", "b", 50), ("p", "weak", "a", "a", 90)]
+    (duel,) = results(contest(games), None, None, None).duels
+    assert (duel.figure.value, duel.winner) == (pytest.approx(0.5), None)
+
+
+def test_a_comparison_counts_each_labelled_item_once(db):
+    games = [("p", "q", "a", "a", 40), ("q", "r", "a", "a", 40), ("r", "p", "b", "b", 40)]
+    assert [duel.figure.n for duel in results(contest(games), None, None, None).duels] == [120] * 3
+
+
+def test_a_model_that_only_meets_itself_gives_the_win_rate_of_response_a(db):
+    (standing,) = results(contest([("p", "p", "a", "a", 30), ("p", "p", "a", "b", 10)]), None, None, None).standings
+    assert (standing.model, standing.people.value, standing.judge.value) == (None, 0.75, 1)
+
+
+def test_items_that_are_in_no_models_figure_are_counted(db):
+    found = results(contest([("p", "q", "a", "a", 30), ("p", "p", "a", "b", 10)]), None, None, None)
+    assert found.notes == ["These figures leave out the items that name no model, or the same one twice: 10 of 40."]
+
+
+def test_people_rank_the_models_before_there_is_a_judge(db, signed_in):
+    project = data.load([*data.pairs(40), *(data.label(n, "b" if n % 4 else "a") for n in range(40))])
+    rates = {(f.judge, f.model): f.value for f in report(project).figures if "win_rate" in f.name}
+    assert rates == {(None, "model-apple"): 0.25, (None, "model-banana"): 0.75}
+    assert "<strong>model-banana</strong> is best" in signed_in(project).get("/p/p/results").text
+
+
+def test_no_two_rows_of_a_report_have_the_same_keys(db):
+    rows, truth = made.rows(100)
+    other = [row | {"judge": "other"} for row in rows if "judge" in row]
+    found = report(data.load([*rows, *other, *made.labels(truth)])).figures
+    assert len({(f.name, f.judge, f.criterion, f.model, f.category) for f in found}) == len(found)
