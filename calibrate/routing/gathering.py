@@ -47,7 +47,11 @@ def wording_of(frame: Frame, ids: Ints, progress: Callable[[str], None] = lambda
             known = known[np.argsort(known["id"])]
             cache.set(key, known.tobytes(), None)
         parts.append(known[np.searchsorted(known["id"], wanted)])
-    return np.concatenate(parts)["traits"]
+    found, erased = np.concatenate(parts)["traits"], frame.items["purged"][frame.items["id"].searchsorted(ids)] > 0
+    if erased.any():
+        # Their placeholder texts are all alike, which would say nothing true of their labels. They count as average.
+        found[erased] = found[~erased].sum(axis=0, dtype=float) / max((~erased).sum(), 1)
+    return found
 
 
 def evidence(

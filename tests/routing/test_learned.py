@@ -195,3 +195,10 @@ def test_items_that_arrive_between_another_projects_get_their_own_wording(db):
     frame = Frame(project)
     variety = gathering.wording_of(frame, frame.items["id"])[:, wording.TRAITS.index("variety")]
     assert variety == pytest.approx(1 / np.arange(1, 7))
+
+
+def test_erased_responses_do_not_count_as_alike(db):
+    project, _ = project_with(20)
+    call_command("purge", "p", "--id", "item-0", "item-1")
+    frame = Frame(project)
+    assert not gathering.wording_of(frame, frame.items["id"])[:, wording.TRAITS.index("alike")].any()
