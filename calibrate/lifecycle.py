@@ -3,12 +3,11 @@
 import uuid
 
 from django.core.cache import cache
-from django.db import connection
 
 from annotations import activity, db
 from annotations.errors import InputError, quoted
 from annotations.models import Item, Project, User
-from calibrate import jobs, scrubbing
+from calibrate import jobs
 from calibrate.models.jobs import Job
 
 
@@ -37,5 +36,3 @@ def remove_rows(job: Job) -> None:
         Item.stored.filter(pk__in=chunk).delete()
     job.project.delete()
     cache.clear()
-    if not connection.in_atomic_block:
-        scrubbing.scrub()

@@ -105,7 +105,6 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.socialaccount",
     "django_htmx",
-    "template_partials",
     "django_tasks",
     "django_tasks_db",
 ]
@@ -148,7 +147,6 @@ TEMPLATES = [
             "builtins": [
                 "django.templatetags.static",
                 "django.contrib.humanize.templatetags.humanize",
-                "template_partials.templatetags.partials",
                 "annotations.templatetags",
             ],
         },

@@ -1,15 +1,15 @@
-# The current Inspect and promptfoo, which write the files that tests/files/test_real_tools.py imports.
+# Recent releases of Inspect and promptfoo, which write the files that tests/files/test_real_tools.py imports.
 eval_tools="${XDG_CACHE_HOME:-$HOME/.cache}/calibrate-ci/eval-tools"
 export EVAL_TOOLS="$eval_tools"
 if [ ! -f "$eval_tools/ready" ]; then
   uv venv --quiet --clear "$eval_tools/inspect"
-  uv pip install --quiet --python "$eval_tools/inspect/bin/python" inspect-ai openai
+  uv pip install --quiet --python "$eval_tools/inspect/bin/python" inspect-ai==0.3.299 openai
   micromamba create -y -q -p "$eval_tools/node" -c conda-forge 'nodejs>=24' >/dev/null
   (
     PATH="$eval_tools/node/bin:$PATH"
     # promptfoo's optional packages are gigabytes. Of them it needs only its database driver.
     add=(npm install --silent --no-audit --no-fund --omit=optional --prefix "$eval_tools")
-    "${add[@]}" promptfoo@latest
+    "${add[@]}" promptfoo@0.126.0
     libsql=$(node -p "require('$eval_tools/node_modules/libsql/package.json').version")
     "${add[@]}" "@libsql/linux-$(node -p process.arch)-gnu@$libsql"
   )

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connections
-from django.urls import reverse
 
 from annotations import accounts
 from annotations.errors import InputError
@@ -35,9 +34,8 @@ class Command(base.Command):
         url = settings.PUBLIC_URL or f"http://{local}:{port}"
         self.stdout.write(f"Calibrate is at {url}, with its data in {settings.HOME}")
         if secret := accounts.invite_administrator():
-            self.stdout.write(
-                f"Make the first account with this one-time link:\n\n  {url}{reverse('join', args=[secret])}\n\n"
-            )
+            # Spelled out, since reversing it would load every view into a process that serves none.
+            self.stdout.write(f"Make the first account with this one-time link:\n\n  {url}/join/{secret}\n\n")
         self.stdout.flush()
         connections.close_all()
 
