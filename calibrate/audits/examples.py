@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from calibrate.audits.comparison import Comparison
 
 _EXCERPT = 240
+_SWAPPED = "(The judge saw response b as A.) "
 
 
 class Shown(NamedTuple):
@@ -36,7 +37,10 @@ def shown(item_ids: Sequence[int], criterion: Criterion, judges: Sequence[Judge]
     cast = Verdict.objects.filter(item__in=item_ids, criterion=criterion, judge__in=judges[-1].voters).exclude(
         rationale=""
     )
-    reasons = {(item, value): text for item, value, text in cast.values_list("item", "value", "rationale")}
+    reasons = {  # One given in the order ab comes last, and wins.
+        (item, value): _SWAPPED * (order == "ba") + text
+        for item, value, order, text in cast.order_by("-order").values_list("item", "value", "order", "rationale")
+    }
     return [
         Shown(
             items[pk],

@@ -4,8 +4,8 @@ import re
 import pytest
 from django.core.management import CommandError
 
-from annotations.models import Item
-from calibrate.audits import trials
+from annotations.models import Criterion, Item
+from calibrate.audits import examples, trials
 from calibrate.routing.choices import active_judge
 from judges import versions
 from judges.models import Summary
@@ -92,6 +92,14 @@ def test_a_refused_revision_keeps_what_was_typed(project, signed_in, form, words
     page = signed_in(project).post("/p/p/improve", form).text
     assert words in page and form.get("prompt", "Length is no merit") in page
     assert versions.of(project).count() == 1
+
+
+def test_a_reason_given_in_the_swapped_order_says_so(db):
+    votes = [(0, "ba"), (0, "ab"), (1, "ba")]
+    project = data.load(data.pairs(2) + [data.verdict(n, "a", order=order, rationale=order) for n, order in votes])
+    items = list(Item.objects.order_by("key").values_list("pk", flat=True))
+    shown = examples.shown(items, Criterion.objects.get(), [active_judge(project)])
+    assert [row.reason for row in shown] == ["ab", "(The judge saw response b as A.) ba"]
 
 
 def test_in_chromium_a_lead_goes_from_a_disagreement_to_a_promoted_version(install, browser, mock, tmp_path):

@@ -26,7 +26,7 @@ class Command(base.Command):
 
     def handle(self, project: str, minimums: list[str], maximums: list[str], json: bool, **options: Any) -> None:
         found = projects.find(project)
-        refresh.catch_up(found)
+        refresh.settle(found, self.progress)
         scope = {key: options[key] for key in ("judge", "criterion", "batch")}
         # A figure that is given twice must meet the stricter limit.
         result = gate(found, dict(sorted(map(_limit, minimums))), dict(sorted(map(_limit, maximums))[::-1]), **scope)
