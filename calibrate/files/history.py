@@ -87,6 +87,8 @@ def undo(project: Project, number: int, user: User | None = None) -> str:
 
 def _hand_on(intake: Intake) -> None:
     """A batch, judge or criterion that others have since used passes to the first of them."""
+    # A question or levels that a lead wrote for a criterion are not the import's to take away.
+    Criterion.stored.filter(intake=intake).exclude(question="", levels={}).update(intake=None)
     users: list[tuple[type[Batch | Judge | Criterion], str, list[type[Item | Verdict | Label]]]] = [
         (Batch, "batch", [Item]),
         (Judge, "judge", [Verdict]),

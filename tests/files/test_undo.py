@@ -3,7 +3,7 @@ from django.core.management import CommandError
 
 from annotations import queue
 from annotations.errors import InputError
-from annotations.models import Event, Item, Project
+from annotations.models import Criterion, Event, Item, Project
 from calibrate import intakes
 from calibrate.files import history
 from judges import roster
@@ -91,6 +91,17 @@ def test_items_can_still_be_labelled_once_their_only_criterion_is_undone():
     project = data.load([verdict(0, "pass", criterion="safe")])
     history.undo(project, project.imported.id)
     assert scales() == {"overall": "pass, fail"}
+
+
+@pytest.mark.parametrize("written", [{"question": "Is it safe?"}, {"levels": {"fail": "It could do harm."}}])
+def test_what_a_lead_wrote_about_a_criterion_stays(written):
+    rows = [*singles(2), verdict(0, "pass", criterion="safe"), verdict(0, "pass", criterion="kind")]
+    project = data.load(rows)
+    Criterion.objects.filter(name="safe").update(**written)
+    history.undo(project, project.imported.id)
+    assert list(Criterion.objects.values("name", *written)) == [{"name": "safe", **written}]
+    data.load(rows)
+    assert list(scales()) == ["safe", "kind"]
 
 
 def test_a_panel_goes_with_its_member():
