@@ -2,6 +2,7 @@
 
 import csv
 import re
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -14,6 +15,8 @@ from calibrate.files.records import Place, Row
 Known = Callable[[str], bool]
 _HEADER_WITHIN = 30
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["']""")
+_SHARED_END = re.compile(rb"</(?:\w+:)?si\s*>|<(?:\w+:)?si\s*/>")
+_SHARED_USE = re.compile(rb"""\st\s*=\s*["']s["'][^<>]{0,200}>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
 
 csv.field_size_limit(limits.ROW)
 
@@ -131,6 +134,25 @@ def _check_workbook(name: str, stream: IO[bytes]) -> None:
                 f"{name} has a sheet that spans more than {limits.SHEET_CELLS:,} cells, which is the limit. "
                 "Delete any stray cells far from the table, or save it as CSV."
             )
+    _check_shared_texts(name, book)
+
+
+def _check_shared_texts(name: str, book: streams.Archive) -> None:
+    """A workbook stores a repeated text once, and the reader copies it for every cell."""
+    shared = [member for member in book.namelist() if member.lower().endswith("sharedstrings.xml")]
+    ends = array("q", [0])
+    for member in shared[:1]:
+        ends.extend(found.end() for found in _SHARED_END.finditer(b"".join(streams.pieces(name, book, member))))
+    size = 0
+    for member in (member for member in book.namelist() if shared and member not in shared):
+        for piece in streams.pieces(name, book, member):
+            uses = (number for number in map(int, _SHARED_USE.findall(piece)) if number + 1 < len(ends))
+            size += sum(ends[number + 1] - ends[number] for number in uses)
+            if size > limits.WORKBOOK:
+                raise InputError(
+                    f"{name} holds more than {limits.spelled(limits.WORKBOOK)} of text in its cells, which is the "
+                    "limit for a workbook. Split it, or save it as CSV."
+                )
 
 
 def _column_number(letters: bytes) -> int:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from calibrate.files.mapping import FIELDS, LABEL_DETAILS, PAIR_FIELDS, VERDICT_DETAILS, Entry, folded
+from calibrate.files.mapping import FIELDS, ITEM_FIELDS, LABEL_DETAILS, PAIR_FIELDS, VERDICT_DETAILS, Entry, folded
 
 
 def _words(text: str) -> set[str]:
@@ -41,10 +41,13 @@ VALUE_WORDS = _words(
 )
 _REASONS = _words("rationale reason reasoning explanation critique")
 _JUDGE = re.compile(r"judge\d*|llm|grader|evaluator|autorater|auto|ai")
+_JUDGE_ERROR = re.compile(r"(judge|grader|evaluator|autorater)_(errors?|error_message|exception|failed)")
 _MODEL = re.compile(r"(gpt|o\d|claude|sonnet|opus|haiku|gemini|gemma|llama|mistral|qwen|deepseek|grok|prometheus)\w*")
-_HUMAN = re.compile(r"(human|annotator|rater|labell?er|reviewer|expert|gold|manual)\d*")
+_HUMAN = re.compile(r"(human|annotator|rater|labell?er|reviewer|expert|sme|gold|manual)\d*")
 _ABOUT = _words("id name model note notes comment comments time date email prompt cost confidence tokens length count")
 _ABOUT |= _words(f"{_ANSWERS} feedback version input message question error raw ms latency type")
+_ANYONES = _words("expected true truth gt correct reference target actual my our user")
+_SWAPPED = _words("ba swap swapped reverse reversed flip flipped")
 _ALL = set(FIELDS).union(*SYNONYMS.values(), VALUE_WORDS)
 
 
@@ -76,9 +79,10 @@ def complete(given: Sequence[Entry], columns: Sequence[str]) -> list[Entry]:
     def match(*fields: str) -> None:
         for field in fields:
             found = [] if has(field) else candidates(field, free())
-            if len(found) == 1 or (found and folded(found[0]) == field):
+            if found and (folded(found[0]) == field or (len(found) == 1 and not (own and field in ITEM_FIELDS))):
                 entries.extend(Entry(field, column) for column in found)
 
+    own = _is_own_item(columns)
     match("prompt")
     if has("prompt"):
         if not has("response") and (has(*PAIR_FIELDS[:2]) or all(candidates(f, free()) for f in PAIR_FIELDS[:2])):
@@ -94,14 +98,42 @@ def complete(given: Sequence[Entry], columns: Sequence[str]) -> list[Entry]:
         match("item_id")
 
     names = {kind: has(who) or bool(candidates(who, free())) for kind, who in _WHO.items()}
-    entries += _opinions(free(), names, {entry.field for entry in entries})
+    opinions = list(_opinions(free(), names, {entry.field for entry in entries}))
+    if not own or has("verdict", "label") or _are_unmistakable(opinions, free()):
+        entries += opinions
     for kind, details in (("verdict", VERDICT_DETAILS), ("label", LABEL_DETAILS)):
         whose = [entry.name for entry in entries if entry.field == kind]
         if "" in whose or len(whose) == 1:
             match(*details[all(whose) :])
     if has("verdict", "label"):
         match("criterion")
+    errors = [column for column in free() if _JUDGE_ERROR.fullmatch(folded(column))]
+    if len(errors) == len({entry.name for entry in entries if entry.field == "verdict"}) == 1 and not has("error"):
+        entries.append(Entry("error", errors[0]))
     return entries
+
+
+def _is_own_item(columns: Sequence[str]) -> bool:
+    """An item in our own schema, whose other fields are hidden. A guess could show one to annotators."""
+    names = set(map(folded, columns))
+    return {"id", "prompt"} <= names and ("response" in names or names.issuperset(PAIR_FIELDS[:2]))
+
+
+def _are_unmistakable(opinions: Sequence[Entry], columns: Sequence[str]) -> bool:
+    """Whether items in our own schema are also a sheet of ratings, and do not just have a `label` or an `llm`."""
+    names = set(map(folded, columns))
+    if any({"judge", "human"} <= names or {kind, who} <= names for kind, who in _WHO.items()):
+        return True
+    for entry in opinions:
+        _, who, holds, rest = _parts(entry.source)
+        numbered = _is_number("_".join(rest)) or any(word[-1].isdigit() for word in who)
+        if entry.field == "verdict" and holds and (who or not rest or _MODEL.match(rest[0])):
+            return True
+        if entry.criterion and who:
+            return True
+        if entry.field == "label" and set(who) - {"gold"} and (holds or numbered):
+            return True
+    return False
 
 
 _WHO = {"verdict": "judge", "label": "annotator"}
@@ -123,7 +155,7 @@ def _parts(column: str) -> tuple[str, list[str], list[str], list[str]]:
     words = folded(column).split("_")
     human, judge = ([word for word in words if who.fullmatch(word)] for who in (_HUMAN, _JUDGE))
     holds = [word for word in words if word in VALUE_WORDS or word in _REASONS]
-    rest = [word for word in words if word not in (*human, *judge, *holds, "final")]
+    rest = [word for word in words if word not in (*human, *judge, *holds, "final", "ab")]
     if human and judge:
         return "", [], holds, rest
     model = bool(holds and rest and _MODEL.fullmatch(rest[0])) or ("verdict" in holds and len(words) > 1)
@@ -133,7 +165,7 @@ def _parts(column: str) -> tuple[str, list[str], list[str], list[str]]:
 def _opinion(column: str, criteria: set[str]) -> Entry | None:
     kind, who, holds, rest = _parts(column)
     other = "_".join(rest)
-    if not kind or _ABOUT.intersection(rest):
+    if not kind or _ABOUT.intersection(rest) or is_swapped(column) or (not who and _ANYONES.issuperset(rest or "-")):
         return None
     if _REASONS.intersection(holds):
         kind = "rationale" if kind == "verdict" else ""
@@ -154,6 +186,16 @@ def _is_number(words: str) -> bool:
     return len(words) == 1 or words.isdigit()
 
 
+def is_swapped(column: str) -> bool:
+    return not _SWAPPED.isdisjoint(folded(column).split("_"))
+
+
+def may_hold_names(column: str) -> bool:
+    """`reviewer` and `llm` may hold ratings, or say who gave them."""
+    kind, _, holds, rest = _parts(column)
+    return bool(kind and not holds and not rest)
+
+
 def may_be_a_rating(column: str) -> bool:
     kind, _, holds, rest = _parts(column)
     return folded(column) in VALUE_WORDS or bool(kind and not (_ABOUT | _REASONS).intersection(rest + holds))
@@ -170,7 +212,18 @@ def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -
     criteria = {other for other, found in kinds.items() if len(found) == 2}
     who_columns = {column for who in _WHO.values() for column in candidates(who, columns)}
     found = [entry for column in columns if column not in who_columns and (entry := _opinion(column, criteria))]
-    found += [Entry(folded(column), column) for column in columns if folded(column) in _WHO.keys() - given]
+    # Beside the raters' own columns, `gold_label` or `human_final` is made from them, and would count them twice.
+    settled = [e for e in found if e.field == "label" and {"gold", "final"}.intersection(folded(e.source).split("_"))]
+    rated = {entry.criterion for entry in found if entry.field == "label" and entry not in settled}
+    found = [entry for entry in found if entry not in settled or entry.criterion not in rated]
+    # Beside `human_label` or `llm_verdict`, a bare `label` or `verdict` may well be the other side's.
+    sides = {entry.field for entry in found if not entry.criterion}
+    doubted = {kind for kind in _WHO if sides & _WHO.keys() == {kind} and not names[kind]}
+    if any("_" in folded(column) for column in candidates("judge", columns)) and not names["label"]:
+        doubted |= set() if "verdict" in {*sides, *given, *map(folded, columns)} else {"label"}
+    if set(map(folded, columns)) >= _WHO.keys():
+        doubted = set()
+    found += [Entry(folded(column), column) for column in columns if folded(column) in _WHO.keys() - given - doubted]
 
     def has(kind: str) -> bool:
         return kind in given or any(entry.field == kind for entry in found)
@@ -179,14 +232,15 @@ def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -
     vague = [column for column in columns if folded(column) in VALUE_WORDS - _WHO.keys()]
     lacking = [kind for kind in _WHO if names[kind] and not has(kind)]
     if len(vague) == len(lacking) == 1:
-        found.append(Entry(lacking[0], vague[0]))
+        if not {"evaluator", "grader"}.intersection(map(folded, who_columns)):  # These are as often people.
+            found.append(Entry(lacking[0], vague[0]))
     elif len(lacking) == 1 and not vague and (has("verdict") or has("label")):
         # In `judge, human`, the column `judge` holds verdicts and not a name.
         bare = [column for column in candidates(_WHO[lacking[0]], columns) if "_" not in folded(column)]
         found += [Entry(lacking[0], column, folded(column)) for column in bare]
     for kind, generic in (("verdict", "judge"), ("label", "human")):
         if names[kind]:  # `judge_score` beside `judge_model` is that model's.
-            sides = (kind, "rationale") if kind == "verdict" else (kind,)
+            sides = {kind, "rationale"} if kind == "verdict" else {kind}
             found = [
                 e._replace(name="")
                 if e.field in sides and e.name in (generic, "llm") and e.source not in who_columns

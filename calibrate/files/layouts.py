@@ -78,6 +78,10 @@ class Layout:
             raise ValueError(f"two columns both mean {repeated[0]}. Remove one, or map only one.")
         self._check(given)
 
+    def is_guessed(self, field: str) -> bool:
+        """Whether a column was taken for the field on the strength of another name."""
+        return field in self.fields and mapping.folded(self.fields[field]) not in {field, *self._mapped}
+
     def _opinions(self, kind: str) -> list[Opinion]:
         own = [entry for entry in self.entries if entry.field == kind]
         reasons = [entry for entry in self.entries if entry.field == "rationale" and kind == "verdict"]
@@ -105,6 +109,14 @@ class Layout:
                 "it is unclear which response the verdicts and labels are about. For a pair, map the two as "
                 "response_a=COLUMN and response_b=COLUMN; otherwise leave them aside with ignore=COLUMN."
             )
+        if sides and self.verdicts and "order" not in self.fields:
+            for column in filter(guessing.is_swapped, self.others):
+                if mapping.folded(column) not in self._mapped:
+                    raise ValueError(
+                        f"{quoted(column)} suggests that the judge sometimes saw the responses swapped. A verdict's a "
+                        "must mean response a, wherever it was shown. Once that is so, map the column, or leave it "
+                        f"aside with --map ignore={column}."
+                    )
         if self.has_item or (self.key and "prompt" not in self.fields and (self.verdicts or self.labels)):
             return
         if "item_id" in self.columns and "judge" in self.columns:

@@ -14,7 +14,7 @@ ITEM_FIELDS = ("id", "prompt", "response", "model", *PAIR_FIELDS, "context", "re
 VERDICT_DETAILS = ("judge", "order", "sample", "score_a", "score_b", "probabilities", "cost_usd")
 LABEL_DETAILS = ("annotator", "seconds")
 OPINIONS = ("verdict", "label", "rationale")
-FIELDS = (*ITEM_FIELDS, "item_id", *OPINIONS, "criterion", *VERDICT_DETAILS, *LABEL_DETAILS)
+FIELDS = (*ITEM_FIELDS, "item_id", *OPINIONS, "criterion", "error", *VERDICT_DETAILS, *LABEL_DETAILS)
 MEANINGS = ("a", "b", "tie", "pass", "fail", "unparsed")
 _ENTRY = re.compile(r"\s*(\w+)(?:\.([^:=]+))?(?::([^=]+))?\s*=(.+)", re.DOTALL)
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[\]]+)")

@@ -4,13 +4,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from annotations.errors import quoted
+from annotations.scales import MAX_VALUES, PAIR, PASS_FAIL
 from annotations.texts import Text, Texts, as_text, is_chat
 from calibrate.files import escaping, layouts, mapping, records
 from calibrate.files.layouts import Layout, Opinion
 from calibrate.files.mapping import Entry
-from calibrate.files.records import DEFAULT_CRITERION, ItemRecord, LabelRecord, Omission, Record, Row, VerdictRecord
+from calibrate.files.records import (
+    DEFAULT_CRITERION,
+    ItemRecord,
+    LabelRecord,
+    Omission,
+    Place,
+    Record,
+    Row,
+    VerdictRecord,
+)
+from calibrate.files.scales import PAIR_WORDS
 
 T = TypeVar("T")
+_NO_ERROR = {"", "0", "0.0", "false", "no", "n", "none", "null", "nan", "na", "n/a", "-", "[]", "{}"}
 
 
 def read(rows: Iterable[Row], *, textual: bool, entries: Sequence[Entry] = ()) -> Iterator[Record]:
@@ -28,6 +40,8 @@ class Reader:
         self.textual, self.entries, self.formulas = textual, tuple(entries), formulas
         self.used: dict[Entry, None] = {}
         self._batch: Any = None
+        self._references: dict[str, tuple[Place, str]] = {}
+        self._ratings = set(PASS_FAIL.values)
 
     def read(self, rows: Iterable[Row]) -> Iterator[Record]:
         columns = None
@@ -61,6 +75,11 @@ class Reader:
                 yield self._verdict(key, opinion, models)
             for opinion in layout.labels:
                 yield self._label(key, opinion, models)
+        if self._references and self._references.keys() <= self._ratings:
+            place, column = next(iter(self._references.values()))
+            name = mapping.folded(column)
+            advice = f"Say which it is: --map label={name}, or --map reference={name} to show it to annotators."
+            raise place.error(column, f"this could be a reference answer, but holds only ratings. {advice}")
 
     def _restore_gold(self) -> None:
         if self.textual:
@@ -107,6 +126,10 @@ class Reader:
             texts.context = self._context(row[fields["context"]])
         if "reference" in fields:
             texts.reference = _plain(row[fields["reference"]])
+            if len(self._references) <= MAX_VALUES and texts.reference.strip() and layout.is_guessed("reference"):
+                spelled = records.value(texts.reference[:40].replace("\0", "")) or ""
+                self._references.setdefault(spelled.casefold(), (self.place, fields["reference"]))
+                self._ratings.update((*PAIR.values, *PAIR_WORDS) if len(responses) == 2 else ())
         if "group" in fields:
             texts.group = _plain(row[fields["group"]]).strip()
         if layout.others:
@@ -145,8 +168,12 @@ class Reader:
         layout, column = self.layout, opinion.column
         value = self._value(column, models)
         rationale = _plain(self.row[opinion.rationale]) if opinion.rationale else ""
+        if failed := "error" in layout.fields and self._failed(value):
+            value = None
+        elif value and len(self._ratings) < 2 * MAX_VALUES:
+            self._ratings.add(value.casefold())
         # In a sheet, an empty cell is an item that the judge has not seen, unless the row shows that it tried.
-        empty = value is None and records.is_blank(self.row[column]) and not rationale
+        empty = value is None and records.is_blank(self.row[column]) and not (rationale or failed)
         if empty and (opinion.name or (layout.has_item and not self._name("judge"))):
             return Omission(f"empty cells in {quoted(column)}")
         criterion = opinion.criterion or self._name("criterion") or DEFAULT_CRITERION
@@ -160,6 +187,17 @@ class Reader:
             meant = layout.meanings
             record.probabilities = {meant.get(v.casefold()) or v: p for v, p in record.probabilities.items()}
         return record
+
+    def _failed(self, value: str | None) -> bool:
+        """Scripts often write 0 or fail for a call that went wrong. But `judge_error` may also mark a wrong verdict."""
+        column = self.layout.fields["error"]
+        if _plain(self.row[column]).strip().casefold() in _NO_ERROR:
+            return False
+        if value is not None and self.layout.is_guessed("error"):
+            name = mapping.folded(column)
+            advice = f"If the call failed, use --map error={name}. If the verdict stands, use --map ignore={name}."
+            raise self.place.error(column, f"this row has both a verdict and an error. {advice}")
+        return True
 
     def _label(self, key: str, opinion: Opinion, models: tuple[str, str]) -> LabelRecord | Omission:
         fields, value = self.layout.fields, self._value(opinion.column, models)

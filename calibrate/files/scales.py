@@ -9,19 +9,34 @@ from annotations.errors import InputError, quoted
 from annotations.models import Criterion, Intake, Project
 from annotations.scales import MAX_VALUES, PAIR, PASS_FAIL, Kind, Scale
 from calibrate.criteria import check_rescale, is_placeholder
-from calibrate.files import records
+from calibrate.files import guessing, records
 from calibrate.files.records import DEFAULT_CRITERION, LabelRecord, Place, VerdictRecord, is_whole
 
 MAX_CRITERIA = 100
 UNPARSED = "-1"
 """What several tools write in place of a score that they could not read."""
-_NON_ANSWERS = {"error", "$error$", "unparsed", "null", "nan", "n/a", "#n/a"}
+_YES_NO = {"y": "yes", "yes": "yes", "n": "no", "no": "no"}
+_NON_ANSWERS = {
+    "error",
+    "$error$",
+    "timeout",
+    "parse_error",
+    "parse error",
+    "api_error",
+    "api error",
+    "unparsed",
+    "null",
+    "nan",
+    "n/a",
+    "#n/a",
+}
 
 
 @dataclass
 class _Seen:
     name: str = ""
     values: dict[str, tuple[Place, str]] = field(default_factory=dict)  # Where, and in which column, first seen.
+    columns: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # Each one's values.
     labelled: set[str] = field(default_factory=set)
     points: set[str] = field(default_factory=set)  # Whole numbers that were given a probability.
 
@@ -54,6 +69,8 @@ class Survey:
             if len(seen.values) > 10 * MAX_VALUES:
                 fraction = next(filter(_FRACTION.fullmatch, seen.values), None)
                 raise seen.error(fraction, _NOT_WHOLE) if fraction else seen.error(record.value, _TOO_MANY)
+        if record.value is not None:
+            seen.columns[record.column].add(record.value)
         if isinstance(record, LabelRecord):
             seen.labelled.add(record.value)
         if isinstance(record, VerdictRecord) and record.probabilities and record.value and is_whole(record.value):
@@ -137,10 +154,25 @@ def _infer(seen: _Seen, known: Scale | None) -> Scale:
             raise seen.error(
                 value, f"looks like a missing answer. Use --map unparsed={value}, or list it in the scale."
             )
+    if all(value.casefold() in _YES_NO for value in values):
+        return Scale(Kind.CATEGORIES, ("no", "yes"))
+    _check_columns(seen, known)
     categories = sorted({value.casefold(): value for value in reversed(values)}.values(), key=str.casefold)
     if len(categories) > MAX_VALUES:
         raise seen.error(values[-1], _TOO_MANY)
     return Scale(Kind.CATEGORIES, tuple(categories))
+
+
+def _check_columns(seen: _Seen, known: Scale | None) -> None:
+    """Any words would make categories, even people's or models' names, and annotators would be offered them."""
+    held = {column: set(map(str.casefold, values)) for column, values in seen.columns.items()}
+    for column in sorted(held, key=guessing.may_hold_names, reverse=True):
+        others = set(_folded(known) if known else ()).union(*(held[other] for other in held if other != column))
+        doubtful = guessing.may_hold_names(column) or (len(held) > 1 and column not in ("", "verdict", "label"))
+        if doubtful and others.isdisjoint(held[column]):
+            cause = f"may not be a rating: no other column has any of the values in {quoted(column)}."
+            advice = f"If they are ratings, list all the categories as the scale. If not, use --map ignore={column}."
+            raise seen.error(min(seen.columns[column]), f"{cause} {advice}")
 
 
 _FRACTION = re.compile(r"-?\d*[.,]\d+|-?[\d.]+e-\d+")
@@ -164,6 +196,8 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
     spellings: dict[str, str | None] = dict(_folded(scale))
     if scale == PAIR:
         spellings |= PAIR_WORDS
+    elif spellings.keys() == {"yes", "no"}:
+        spellings = {short: spellings[word] for short, word in _YES_NO.items()}
     for value in seen.values:
         if value.casefold() in spellings:
             continue
@@ -175,6 +209,10 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
         else:
             advice = f"Correct it, or say what it means, as in --map unparsed={value}"
             advice += f", pass={value} or fail={value}." if scale == PASS_FAIL else "."
+            if value in PASS_FAIL.values and set(scale.values) == {"0", "1"}:
+                advice = "If 1 means a pass, use --map pass=1 --map fail=0."
+            elif guessing.may_hold_names(column := seen.values[value][1]):
+                advice += f" If the column holds no ratings, use --map ignore={column}."
             other = "" if criterion.declared or scale.is_ordered else " For categories, list them all as the scale."
             raise seen.error(value, f"is not on the scale of {quoted(criterion.name)} ({scale}). {advice}{other}")
     return spellings

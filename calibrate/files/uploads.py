@@ -109,8 +109,5 @@ def discard(project: Project, upload: str) -> None:
 
 
 def forget(project: Project) -> None:
-    """Erases what uploads can hold of an item's texts: the files that wait, and errors, which may quote a cell."""
+    """Erases the files that wait, since they can hold a purged item's texts."""
     UploadPart.objects.filter(project=project).delete()
-    jobs_of(project).exclude(error="").update(
-        error="The cause was erased by a purge. Upload the files again to see it."
-    )

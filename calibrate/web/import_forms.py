@@ -30,6 +30,7 @@ ROLES = {
     "A judge": {
         "verdict": "Judge's verdict",
         "rationale": "Judge's reasoning",
+        "error": "Error, if the call failed",
         "judge": "Judge's name",
         "order": "Order shown",
         "sample": "Sample number",

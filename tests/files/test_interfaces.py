@@ -6,7 +6,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotations import projects
-from calibrate import jobs
+from calibrate import jobs, purge
 from calibrate.files import uploads
 from calibrate.models.jobs import Job
 from calibrate.models.uploads import UploadPart
@@ -47,6 +47,11 @@ def test_the_page_shows_why_nothing_was_imported(project, signed_in):
     response = client.post("/p/p/import", {"files": [upload("a.jsonl", [*data.singles(1), data.verdict(4, "pass")])]})
     assert "a.jsonl, line 2, column item_id" in finish(client, response)
     assert not items()
+
+
+def test_the_preview_says_where_a_mapping_goes(project, signed_in):
+    file = SimpleUploadedFile("a.csv", b"question,answer,ground_truth\nq,a,pass")
+    assert "choose that in the menus" in signed_in(project).post("/p/p/import", {"files": [file]}, follow=True).text
 
 
 def test_the_api_takes_files_and_rows(project, api):
@@ -116,7 +121,8 @@ def test_a_purge_leaves_no_text_in_uploads_or_their_errors(project, signed_in):
     client = signed_in(project)
     response = client.post("/p/p/import", {"files": [upload("a.jsonl", [data.verdict("secret", "a")])]})
     assert "secret" in finish(client, response)
-    uploads.forget(project)
+    data.load(data.pairs(1))
+    purge.purge(project, purge.Choice(ids=["item-0"]), None)
     assert "secret" not in str(list(Job.objects.values()))
     assert not UploadPart.objects.exists()
     assert "no longer here" in client.get(f"/p/p/import/{Job.objects.first().key}", follow=True).text

@@ -1,0 +1,148 @@
+"""Sheets that could be misread in silence. Each is read rightly, kept aside with a note, or asked about."""
+
+import pytest
+
+from calibrate.files import guessing, limits
+from tests.files.helpers import items, labels, refusal, run, scales, texts, verdicts
+from tests.files.samples import write_csv, write_jsonl
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    def write(*lines):
+        (tmp_path / "a.csv").write_text("\n".join(lines))
+        return tmp_path / "a.csv"
+
+    return write
+
+
+@pytest.mark.parametrize("write", [write_csv, write_jsonl])
+@pytest.mark.parametrize(
+    "names",
+    ["target topic generator documents", "llm", "human", "gold_label", "label", "verdict_hint", "rater score"],
+)
+def test_an_items_other_fields_stay_hidden_in_our_own_schema(tmp_path, write, names):
+    extra = dict.fromkeys(names.split(), "secret")
+    path = tmp_path / ("a.csv" if write is write_csv else "a.jsonl")
+    run(write(path, [{"id": "1", "prompt": "q", "response": "r"} | extra]))
+    found, item = texts()["1"], items()["1"]
+    assert found.extra == extra
+    assert not (found.reference or found.context or item.category or item.model_a or verdicts("pk") or labels("pk"))
+
+
+@pytest.mark.parametrize("names", ["verdict,label", "judge,human", "judge_score,rater_1", "judge_tone,human_tone"])
+def test_our_own_names_beside_plain_ratings_are_a_sheet(sheet, names):
+    run(sheet(f"id,prompt,response,{names}", "1,q,r,pass,fail"))
+    assert (verdicts("value"), labels("value")) == (["pass"], ["fail"])
+
+
+@pytest.mark.parametrize(
+    ("names", "unclear"),
+    [
+        ("judge_model,label,explanation", "label"),
+        ("label,human_label", "label"),
+        ("verdict,llm_verdict", "verdict"),
+        ("expected_verdict,verdict", "expected_verdict"),
+        ("my_verdict,judge_verdict", "my_verdict"),
+        ("evaluator,score", "score"),
+        ("rater_1,rater_2,gold_label", "gold_label"),
+        ("human_1,human_2,human_final", "human_final"),
+    ],
+)
+def test_a_column_that_could_be_either_sides_or_a_summary_is_only_kept(sheet, names, unclear):
+    said = run(sheet(f"question,answer,{names}", "q,a" + ",pass" * len(names.split(","))))
+    assert f"The name '{unclear}' is unclear" in said
+    assert all(unclear in found.extra for found in texts().values())
+
+
+def test_a_subject_matter_expert_is_a_person():
+    assert str(guessing.complete([], ["id", "sme_verdict"])[-1]) == "label:sme=sme_verdict"
+
+
+def test_y_is_yes(sheet):
+    run(sheet("Question,Answer,LLM Judge,Human", "1,a,Y,Yes", "2,a,N,no", "3,a,y,"))
+    assert (verdicts("value"), labels("value")) == (["yes", "no", "yes"], ["yes", "no"])
+    run(sheet("Question,Answer,LLM Judge,Human", "4,a,n,N"))
+    assert scales() == {"overall": "no, yes"}
+
+
+def test_true_beside_1_says_how_to_join_them(sheet):
+    path = sheet("question,answer,judge_score,human_score", "1,a,TRUE,1", "2,a,FALSE,0")
+    assert "--map pass=1 --map fail=0" in refusal(path)
+    run(path, "--map=pass=1", "--map=fail=0")
+    assert verdicts("value") == labels("value") == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("names", "column"), [("judge,human_label", "judge"), ("reviewer,judge_label", "reviewer"), ("llm,note", "llm")]
+)
+def test_names_do_not_become_the_annotators_choices(sheet, names, column):
+    path = sheet(f"question,answer,{names}", "1,a,ada,good", "2,a,gpt-4,bad")
+    assert f"--map ignore={column}" in refusal(path)
+    run(path, f"--map=ignore={column}")
+    assert "gpt-4" not in scales()["overall"]
+
+
+def test_two_sides_with_no_word_in_common_are_asked_about(sheet):
+    path = sheet("question,answer,judge_label,human_label", "1,a,good,right", "2,a,bad,wrong")
+    assert "no other column has any of the values" in refusal(path)
+    run(path, "--scale=good,bad,right,wrong")
+    assert labels("value") == ["right", "wrong"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("question,answer,ground_truth", "1,a,PASS", "2,a,fail"),
+        ("question,answer,ground_truth,judge_score", "1,a,5,1", "2,a,1,5"),
+        ("question,answer_a,answer_b,ground_truth", "1,x,y,A", "2,x,y,Tie"),
+    ],
+)
+def test_peoples_labels_are_not_shown_as_the_reference(sheet, lines):
+    assert "--map label=ground_truth" in refusal(sheet(*lines))
+    run(sheet(*lines), "--map=label=ground_truth")
+    assert len(labels("value")) == 2
+    run(sheet(*lines), "--map=reference=ground_truth", project="shown")
+    assert all(found.reference for found in texts("shown").values())
+
+
+def test_a_reference_may_happen_to_look_like_a_rating(sheet):
+    run(sheet("question,answer,expected,judge_score", "1,a,5,1", "2,a,56,5"))
+    assert [found.reference for found in texts().values()] == ["5", "56"]
+
+
+def test_a_failed_call_is_never_a_fail(sheet):
+    lines = ["question,answer,judge_verdict,judge_error", "1,a,pass,", "2,a,,timeout", "3,a,fail,FALSE"]
+    run(sheet(*lines))
+    assert verdicts("value") == ["pass", None, "fail"]
+    path = sheet(*lines, "4,a,fail,429")
+    assert "line 5, column judge_error: this row has both a verdict and an error" in refusal(path)
+    run(path, "--map=error=judge_error")
+    assert verdicts("value") == ["pass", None, "fail", None]
+    run(path, "--map=ignore=judge_error", project="stands")
+    assert verdicts("value", project="stands") == ["pass", "fail", "fail"]
+    assert "--map unparsed=timeout" in refusal(sheet("question,answer,verdict", "1,a,good", "2,a,timeout"), project="c")
+
+
+@pytest.mark.parametrize("column", ["verdict_ba", "gpt4_verdict_swapped", "swapped"])
+def test_a_swapped_order_is_asked_about(sheet, column):
+    path = sheet(f"question,response_a,response_b,verdict_ab,{column}", "q,x,y,A,B")
+    assert f"'{column}' suggests that the judge sometimes saw the responses swapped" in refusal(path)
+    run(path, f"--map=ignore={column}")
+    assert verdicts("criterion__name", "value") == [("overall", "a")]
+
+
+def test_a_workbook_is_measured_with_its_shared_texts_repeated(tmp_path, monkeypatch):
+    from xlsxwriter import Workbook
+
+    for rows in (20, 40):
+        with Workbook(tmp_path / f"{rows}.xlsx") as book:
+            page = book.add_worksheet()
+            page.write_row(0, 0, ["prompt", "response"])
+            for row in range(1, rows + 1):
+                page.write_row(row, 0, [f"q{row}", "x" * 32_000])
+    monkeypatch.setattr(limits, "WORKBOOK", limits.MB)
+    assert "more than 1 MB of text in its cells" in refusal(tmp_path / "40.xlsx")
+    assert "20 items" in run(tmp_path / "20.xlsx")
