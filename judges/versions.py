@@ -215,7 +215,8 @@ def save_spec(
             title = name if number == 1 else f"{name} v{number}"
             if Judge.stored.filter(project=project, name=title).exists():
                 raise InputError(f"There is already a judge called {quoted(title)}. Choose another name.")
-            judge = Judge.objects.create(project=project, name=title)
+            swapping = bool(earlier) and earlier[-1].judge.swap_and_agree
+            judge = Judge.objects.create(project=project, name=title, swap_and_agree=swapping)
         pinned = msgspec.json.decode(msgspec.json.encode(spec))
         unpinned = prices | {"daily_cap": earlier[-1].daily_cap if earlier else None}
         Version.objects.create(judge=judge, name=name, number=number, endpoint=endpoint, pinned=pinned, **unpinned)

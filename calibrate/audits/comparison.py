@@ -63,7 +63,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     def __post_init__(self) -> None:
         """A judge is not called better while its failures to answer, if counted as wrong, could undo its lead."""
         change = self.difference
-        if change.low is None or change.high is None:
+        if change.value is None or change.low is None or change.high is None:
             self.outcome = "too little data"
         elif change.low > self.lost / (change.n + self.lost):
             self.outcome = "better"
@@ -139,7 +139,9 @@ def _obstacle(base: Reading, second: Reading, rows: Bools) -> tuple[str | None, 
         done = f"{asked[sample.used].sum():,} of the {sample.used.sum():,} labelled items"
         return f"No estimate: {second.judge} has judged only {done}. Run it on the rest.", False
     audit = int((sample.audited & asked).sum())
-    if audit >= MIN_ITEMS or sample.used.mean() >= estimator.NEARLY_ALL:
+    if sample.used.mean() >= estimator.NEARLY_ALL:
+        audit = int((sample.used & asked).sum())
+    if audit >= MIN_ITEMS:
         return None, True
     reason = f"No estimate yet: it needs {MIN_ITEMS} labels on randomly chosen items, and has {audit}."
     return reason, audit >= estimator.INTERVAL_FROM

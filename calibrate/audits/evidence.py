@@ -11,7 +11,7 @@ from annotations.models import Criterion, Item
 from annotations.models.items import split_of
 from annotations.scales import Kind, Scale
 from calibrate.audits.families import Families
-from calibrate.audits.findings import Measure, Unit, titled
+from calibrate.audits.findings import MIN_ITEMS, Measure, Unit, titled
 from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
@@ -73,8 +73,10 @@ class Corpus:
         return np.isin(facts.model_a, kin), np.isin(facts.model_b, kin)
 
     def worth(self, judge: Judge, criterion: Criterion) -> Floats:
+        """All NaN for a judge that was run on the labelled items alone: those are no sample to compare judges on."""
         if (key := (judge.pk, criterion.pk)) not in self._worth:
-            self._worth[key] = worth(criterion.scale, self.frame.verdicts(judge, criterion).score)
+            reading = Reading(self.frame, criterion, judge)
+            self._worth[key] = np.where(reading.follows_labels, np.nan, worth(criterion.scale, reading.verdicts.score))
         return self._worth[key]
 
 
@@ -187,9 +189,12 @@ class Evidence:
             plain, liked = (np.vstack([excess if k == side else excess * np.nan for k in range(3)]) for side in (0, 1))
             return tables.estimate(lambda t: joint.average(t, liked) - joint.average(t, plain))
 
-        return self.against_people(
-            name, title, estimate, "points", among, "Undefined: it needs labels on both kinds of response."
-        )
+        labelled = self.reading.compared & self.reading.people.sample.used & among
+        fewer = min((labelled & favoured).sum(), (labelled & ~favoured).sum())
+        # A few items of one kind can all happen to agree, and would then seem to measure it exactly.
+        reason = f"No estimate: it needs {MIN_ITEMS} labels on each kind of response, and has {fewer} on one."
+        enough = estimate if fewer >= MIN_ITEMS else lambda: joint.UNDEFINED
+        return self.against_people(name, title, enough, "points", among, reason)
 
     def examples(self, rows: Bools, strength: Floats | None = None) -> list[int]:
         return pick(self.frame, rows, EXAMPLES, strength)

@@ -1,7 +1,7 @@
 """Pass or fail, for a CI job: a judge passes only when the whole interval clears the limit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import msgspec
 
@@ -13,6 +13,7 @@ from calibrate.audits.figures import Biases
 from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
+from calibrate.routing import refresh
 
 MAX_UNJUDGED = 0.1
 """Agreement leaves out the items with no verdict, so a judge that mostly fails to answer could otherwise pass."""
@@ -42,10 +43,12 @@ def gate(
     judge: str | None = None,
     criterion: str | None = None,
     batch: str | None = None,
+    progress: Callable[[str], None] = lambda _: None,
 ) -> Gate:
     """Checks each limit on every criterion that the judge has rated and that has such a figure."""
     limits = [(bound, *limit) for bound, given in (("min", minimums), ("max", maximums)) for limit in given.items()]
     _validate(limits)
+    refresh.settle(project, progress)
     frame, who = Frame(project, projects.find_batch(project, batch)), subjects.judge(project, judge)
     readings = [
         Reading(frame, c, who) for c in ([subjects.criterion(project, criterion)] if criterion else frame.criteria)
@@ -83,7 +86,11 @@ def _check(reading: Reading, figure: Figure, bound: str, limit: float) -> Check:
         return result(False, f"The judge gave no verdict on {silent:,} of the {asked.sum():,} items that it was asked.")
     near, far, sign = (figure.low, figure.high, 1) if bound == "min" else (figure.high, figure.low, -1)
     if sign * (near - limit) >= 0:
-        return result(True, "The whole interval clears the limit.")
+        # Only final accuracy is about these very items, and so can be known exactly.
+        if figure.low == figure.high and figure.name != "hybrid_accuracy":
+            return result(False, "Too little data to tell: the judge or people gave every item the same rating.")
+        part = "" if asked.all() else f" The judge was asked only {asked.sum():,} of the {len(asked):,} items."
+        return result(True, f"The whole interval clears the limit.{part}")
     if sign * (far - limit) < 0:
         return result(False, f"The whole interval is {'below' if bound == 'min' else 'above'} the limit.")
     return result(False, "Too little data to tell: the interval includes the limit. More labels will narrow it.")

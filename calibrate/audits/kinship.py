@@ -13,7 +13,7 @@ from judges.models import Judge
 MARGIN = 0.1
 _OVER_PEERS = "Lift over judges of other families"
 _OVER_PEOPLE = "Lift over people"
-NO_PEERS = "Undefined: no judge from another family has judged these items."
+NO_PEERS = "Undefined: no judge from another family has judged a fair sample of these items."
 
 
 def _side(seen: Evidence) -> Floats:

@@ -16,6 +16,7 @@ from calibrate.stats.resampling import Bools, Ints
 LENIENCY_MARGIN = 0.15
 OFFSET_MARGIN = 0.1
 COMPRESSION_MARGIN = 0.3
+MIN_EACH_WAY = 10
 _BINS = 20
 
 Correlation = Callable[[Floats, Floats, Floats], Floats]
@@ -27,7 +28,7 @@ CORRELATIONS: dict[str, Correlation] = {
 
 
 def pass_figures(seen: Evidence) -> dict[str, Measure]:
-    tables, everyone = cache(lambda: seen.tables(seen.verdict, 2)), seen.reading.has_verdict
+    tables, everyone = cache(lambda: seen.tables(seen.verdict, 2).opened()), seen.reading.has_verdict
     rates, fit = biases.error_rates, biases.leniency
     rows: list[tuple[str, str, Callable[[Floats], Floats], Unit, Bools]] = [
         ("false_pass_rate", "Passes what people fail", lambda t: rates(t)[0], "share", seen.label == 1),
@@ -48,6 +49,7 @@ def pass_figures(seen: Evidence) -> dict[str, Measure]:
 
 
 def leniency(seen: Evidence) -> Finding:
+    scarce = ""
     if seen.scale.is_ordered:
         offset = seen.points[:, None] - seen.points
         headline = seen.against_people(
@@ -61,14 +63,19 @@ def leniency(seen: Evidence) -> Finding:
         figures, margin = pass_figures(seen), LENIENCY_MARGIN
         note = "P₊ above 0.5 is the same thing as more false passes than false fails (Thakur et al. 2024)."
         headline, section = figures["pass_bias"], Section("Mistakes each way", list(figures.values()), note)
-    result, harsh = outcome(headline, 0, margin, either_way=True), (headline.value or 0) < 0
+        fails, passes = figures["false_pass_rate"].n, figures["false_fail_rate"].n
+        if headline.value is not None and min(fails, passes) < MIN_EACH_WAY:
+            scarce = f"It needs {MIN_EACH_WAY} passes and as many fails from people, and has {passes:,} and {fails:,}."
+    result = "too little data" if scarce else outcome(headline, 0, margin, either_way=True)
+    harsh = (headline.value or 0) < 0
     kinder = (seen.verdict - seen.label) * (1.0 if seen.scale.is_ordered else -1.0) * (-1 if harsh else 1)
     way = "harsher" if harsh else "kinder"
     return Finding(
         key="leniency",
         title="Leniency",
         outcome=result,
-        summary=say(result, headline, f"It is {way} than people.", "It is neither kinder nor harsher than people."),
+        summary=scarce
+        or say(result, headline, f"It is {way} than people.", "It is neither kinder nor harsher than people."),
         headline=headline,
         neutral=0,
         sections=[section],
@@ -162,7 +169,7 @@ def _use_of_scale(seen: Evidence, printed: Ints, tables: Callable[[], joint.Tabl
 def compression(seen: Evidence) -> Finding:
     (pooled,) = seen.repooled(lambda vote: vote._replace(probabilities=None))
     printed = np.where(pooled.verdict == MISSING, np.nan, pooled.verdict)
-    tables = cache(lambda: seen.tables(seen.coarse(pooled.verdict), len(seen.points)))
+    tables = cache(lambda: seen.tables(seen.coarse(pooled.verdict), len(seen.points)).opened())
 
     def narrowing(tables: Floats) -> Floats:
         return 1 - ratio(*(biases.deviation(tables.sum(axis), seen.points) for axis in (-1, -2)))

@@ -35,6 +35,17 @@ class Tables:
     point: Floats
     draws: Floats
 
+    def opened(self) -> "Tables":
+        """Where every item has the same profile, with a phantom item of another: new items need not all have it."""
+        unused = np.flatnonzero(~self.point.any(axis=1))
+        if not len(unused) or len(unused) < len(self.point) - 1:
+            return self
+        generator, count = next(resampling.rounds(1, stream=1))
+        profile, label = generator.choice(unused, count), generator.integers(self.point.shape[1] - 1, size=count)
+        draws = self.draws.copy()
+        draws[np.arange(count), profile, label] += generator.exponential(size=count)
+        return Tables(self.point, draws)
+
     def estimate(self, statistic: Callable[[Floats], Floats], guesses: Sequence[Floats] = ()) -> Estimate:
         """Any statistic of the items that have a settled label.
 

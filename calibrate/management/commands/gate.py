@@ -8,7 +8,6 @@ from annotations import projects
 from annotations.errors import InputError, quoted
 from calibrate.audits.gate import gate
 from calibrate.management import base
-from calibrate.routing import refresh
 
 
 class Command(base.Command):
@@ -26,10 +25,10 @@ class Command(base.Command):
 
     def handle(self, project: str, minimums: list[str], maximums: list[str], json: bool, **options: Any) -> None:
         found = projects.find(project)
-        refresh.settle(found, self.progress)
         scope = {key: options[key] for key in ("judge", "criterion", "batch")}
         # A figure that is given twice must meet the stricter limit.
-        result = gate(found, dict(sorted(map(_limit, minimums))), dict(sorted(map(_limit, maximums))[::-1]), **scope)
+        least, most = dict(sorted(map(_limit, minimums))), dict(sorted(map(_limit, maximums))[::-1])
+        result = gate(found, least, most, progress=self.progress, **scope)
         if json:
             self.stdout.write(msgspec.json.encode(result).decode())
         for check in [] if json else result.checks:
