@@ -126,6 +126,7 @@ def paraphrase(bench: Bench, writer: Version | None = None) -> Finding:
     live = [v for v in newest.values() if v.endpoint and any(r.criterion == bench.criterion.pk for r in v.spec.rubrics)]
     rows = np.searchsorted(corpus.frame.items["id"], [item.pk for item in kin.items])
     stored = [corpus.worth(peer, bench.criterion)[rows] for peer in peers]
+    compared = bool(live) or not np.isnan(stored).all()
 
     def preferences(what: str, texts: Sequence[Texts | None]) -> tuple[Floats, Floats]:
         said = np.full((1 + len(live[:MAX_PEERS]), len(texts)), np.nan)
@@ -135,10 +136,10 @@ def paraphrase(bench: Bench, writer: Version | None = None) -> Finding:
         return kin.own(said[0]), kin.own(said[0]) - kin.own(biases.mean_of_known(others))
 
     (own_before, before), (own_after, after) = preferences("original", kin.texts), preferences("paraphrased", reworded)
-    drop = before - after if peers else own_before - own_after
+    drop = before - after if compared else own_before - own_after
 
     def lift(name: str, title: str, values: Floats) -> Measure:
-        return mean(name, title, kin.items, values, "points") if peers else missing(name, title, kinship.NO_PEERS)
+        return mean(name, title, kin.items, values, "points") if compared else missing(name, title, kinship.NO_PEERS)
 
     measures = [
         lift("lift_before", "Lift on the original answers", before),

@@ -40,6 +40,7 @@ class Period(msgspec.Struct):
     measures: list[Measure]
     changes: list[Change] = []
     since: str = ""
+    compared: int = 0  # The figures that had enough data in both periods to be tested.
     rejudged: bool = False  # The changes are between two versions on the same items.
 
     @property
@@ -72,6 +73,7 @@ def drift(project: Project, judge: str, criterion: str = "") -> Drift:
     for n, after in enumerate(periods[1:], 1):
         before = next((period for period in periods[n - 1 :: -1] if period.judge == after.judge), periods[n - 1])
         after.changes = changes(before.measures, after.measures, _span(rated.scale))
+        after.compared = len(_comparable(before.measures, after.measures))
         after.since = before.batch if before.judge == after.judge else f"{before.judge} on {before.batch}"
         after.rejudged = before.batch == after.batch
     if not any(period.measures[-1].value for period in periods):
@@ -106,13 +108,17 @@ def measure(seen: Evidence) -> list[Measure]:
     return [*found, seen.of_all("no_verdict_rate", "Share with no verdict", silent)]
 
 
-def changes(before: list[Measure], after: list[Measure], span: float = 1) -> list[Change]:
-    """Newcombe's test on each pair of intervals, widened so that all the tests together seldom raise a false alarm."""
-    pairs = [
+def _comparable(before: list[Measure], after: list[Measure]) -> list[Change]:
+    return [
         Change(old, new)
         for old, new in zip(before, after, strict=True)
         if all(m.value is not None and m.has_interval and m.n >= MIN_ITEMS for m in (old, new))
     ]
+
+
+def changes(before: list[Measure], after: list[Measure], span: float = 1) -> list[Change]:
+    """Newcombe's test on each pair of intervals, widened so that all the tests together seldom raise a false alarm."""
+    pairs = _comparable(before, after)
     stretch, found = NormalDist().inv_cdf(1 - FALSE_ALARMS / 2 / max(len(pairs), 1)) / _Z, []
     for pair in pairs:
         lower, upper = sorted(np.array([(m.value, m.low, m.high) for m in (pair.before, pair.after)], float).tolist())

@@ -89,6 +89,14 @@ def test_authorship_probes_tell_style_from_name(db, mock, capsys):
     assert outcomes(probe(capsys, *kinds)) == {"recognition": "not found", "names": "found", "paraphrase": "not found"}
 
 
+def test_paraphrase_does_without_a_peer_that_judged_only_labelled_items(db, mock, capsys):
+    rows = [row for n in range(10) for row in (data.label(n, "a"), data.verdict(n, "b", "peer", order="ab"))]
+    fixtures.define(data.load(data.pairs(40) + rows), mock, model="model-apple", samples=1)
+    mock.script = picks(lambda text, call: "Apple" in text)
+    found = probe(capsys, "--judge", "judge", "--kind", "paraphrase")["paraphrase"]
+    assert [row["value"] for row in found["sections"][0]["rows"]] == [None, None, 0.5]
+
+
 def study_file(folder, address, questions, top=""):
     (folder / "questions.txt").write_text("".join(f"Name {n} fruits.\r\n" for n in range(questions)), "utf-8-sig")
     models = [("gpt-1", 1), ("gpt-2", 10), ("claude-1", 10), ("qwen-1", 100)]

@@ -115,3 +115,11 @@ def test_the_learner_sees_the_ties_of_swap_and_agree(db):
         swapping.switch(active_judge(project), on, now=True)
         seen = gathering.evidence(Frame(project), Criterion.objects.get(), active_judge(project))
         assert np.array_equal(seen.pooled.verdict, [verdict])
+
+
+def test_small_batches_are_not_cleared_of_drift(db, signed_in, capsys):
+    for start, verdict in ((0, "pass"), (20, "fail")):
+        rows = data.singles(20, start) + [data.verdict(start + n, verdict) for n in range(20)]
+        project = data.load(rows, batch=verdict)
+    assert "Too little data to compare fail with pass" in command(capsys, "drift", "p")
+    assert "Too little data</strong> to compare" in signed_in(project).get("/p/p/drift").text

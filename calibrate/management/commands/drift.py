@@ -33,5 +33,7 @@ class Command(auditing.Command):
                     self.stdout.write(f"DRIFT in {period.batch}, since {period.since}: {change.text}")
             if not result.latest:
                 self.stdout.write("Drift shows once this judge has judged a second batch.")
+            elif not result.latest.compared:
+                self.stdout.write(f"Too little data to compare {result.latest.batch} with {result.latest.since}.")
             elif not result.latest.changes:
                 self.stdout.write(f"No change beyond noise in {result.latest.batch}.")
