@@ -133,3 +133,10 @@ def test_a_large_project_shows_its_last_report_while_the_next_is_built(db, monke
     assert snapshots.get(report, project, batch="") == (first.report, True)
     data.run_jobs()
     assert snapshots.get(report, project, batch="") == (report(project), False)
+
+
+def test_a_judge_that_passes_everything_still_has_intervals(db):
+    rows = [verdict(n, "pass") for n in range(40)] + [label(n, "pass" if n % 4 else "fail") for n in range(40)]
+    found = figures(load(singles(40) + rows))
+    assert found["pass_recall"].low < found["pass_recall"].value == 1
+    assert found["kappa"].low < found["kappa"].value == 0 < found["kappa"].high

@@ -120,7 +120,13 @@ def new_items(counts: Counts, stream: int = 0) -> Iterator[Floats]:
         phantoms = _phantoms(counts, generator, draws)
         added = phantoms * generator.gamma(weight, size=(draws, len(counts.verdict), 1))
         labelled, audited = (np.tensordot(questions, cells, 1) + added for cells in (counts.labelled, counts.audited))
-        yield counts.by_verdict(labelled + (questions @ counts.rest)[..., None] * _shares(audited, phantoms))
+        tables = counts.by_verdict(labelled + (questions @ counts.rest)[..., None] * _shares(audited, phantoms))
+        if counts.size > 1 and len(set(counts.verdict)) == 1:
+            # A judge that has always given one verdict may yet give another. Without this, its recall is certain.
+            other = (counts.verdict[0] + generator.integers(1, counts.size, draws)) % counts.size
+            label = generator.integers(counts.size, size=draws)
+            tables[np.arange(draws), other, label] += generator.exponential(size=draws)
+        yield tables
 
 
 def _phantoms(counts: Counts, generator: np.random.Generator, draws: int) -> Floats:
