@@ -96,7 +96,7 @@ class Reading:
             figure = figure.measured(estimate, n, _UNDEFINED.get(name if n else "accuracy", ONE_VALUE))
         return figure.withheld(n, self.obstacle) if self.obstacle else figure
 
-    def _estimated(self, statistics: Mapping[str, Statistic]) -> list[Figure]:
+    def estimated(self, statistics: Mapping[str, Statistic]) -> list[Figure]:
         estimates = estimator.estimate(self.counts, statistics) if self.has_interval else {}
         labelled = self.counts.labelled.sum((0, 1))[:-1]
         sizes = {f"{value}_recall": labelled[position] for value, position in self.scale.index.items()}
@@ -107,7 +107,7 @@ class Reading:
         return figures
 
     def accuracy(self) -> Figure:
-        return self._estimated({"accuracy": agreement.accuracy})[0]
+        return self.estimated({"accuracy": agreement.accuracy})[0]
 
     def accuracy_width(self) -> float:
         figure = self.accuracy()
@@ -156,7 +156,7 @@ class Reading:
         )
 
     def figures(self) -> list[Figure]:
-        figures = self._estimated(statistics_for(self.scale))
+        figures = self.estimated(statistics_for(self.scale))
         figures.append(self.hybrid_accuracy())
         if predictions := int(((self.delivered != self.verdicts.verdict) & ~self.settled).sum()):
             figures.append(self.figure("predictions").exactly(predictions, len(self.frame)))

@@ -1,5 +1,6 @@
 """What the Overview shows of one judge on one criterion."""
 
+from itertools import product
 from math import ceil
 
 import msgspec
@@ -17,7 +18,9 @@ from calibrate.stats import agreement as statistics
 from calibrate.stats import estimator
 from calibrate.stats.resampling import Bools
 from judges import roster
+from judges.models import Judge
 
+_COMPARED = ("accuracy", "kappa", "pi", "alpha")
 _BANDS = 5
 _CURVE_POINTS = 60
 
@@ -99,6 +102,15 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
         before_corrections=[] if blind is reading else ratings.before_corrections(blind),
         stand_in=ratings.stand_in(blind),
     )
+
+
+def comparison(project: Project, batch: str | None) -> list[Figure]:
+    """Accuracy, kappa, pi and alpha for every judge and criterion."""
+    frame, figures = Frame(project, projects.find_batch(project, batch)), []
+    for criterion, judge in product(frame.criteria, Judge.objects.filter(project=project)):
+        available = agreement.statistics_for(criterion.scale)
+        figures += Reading(frame, criterion, judge).estimated({name: available[name] for name in _COMPARED})
+    return figures
 
 
 def _held(reading: Reading) -> Bools:

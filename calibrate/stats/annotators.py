@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from calibrate.stats.agreement import Floats
 from calibrate.stats.resampling import Ints
@@ -43,7 +43,8 @@ def median_interval(values: Floats) -> tuple[float, float, float]:
     """The median and its distribution-free 95% interval; the whole range when there are too few values for one."""
     if not len(values):
         return np.nan, np.nan, np.nan
-    ordered, rank = np.sort(values), max(int(stats.binom.ppf(0.025, len(values), 0.5)) - 1, 0)
+    below = special.bdtr(np.arange(len(values)), len(values), 0.5)
+    ordered, rank = np.sort(values), max(int((below < 0.025).sum()) - 1, 0)
     return float(np.median(ordered)), float(ordered[rank]), float(ordered[-1 - rank])
 
 
@@ -114,6 +115,8 @@ def alternative_annotator_test(
     `verdict` has one entry an item. Items need two labels, and a person is tested once they have ALT_TEST_ITEMS such
     items; with fewer than two such people the answer is None. `epsilon` is the handicap allowed for being cheaper.
     """
+    from scipy import stats  # A second to import, and only this needs it.
+
     counts, points = ratings.counts(size), np.arange(size)
     fit = -((points[:, None] - points) ** 2) if ordered else np.eye(size)
     totals = counts @ fit

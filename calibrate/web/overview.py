@@ -104,13 +104,13 @@ def _matrix(scope: Scope, seen: "Overview") -> dict[str, Any] | None:
 @require_GET
 def comparison(request: HttpRequest, slug: str) -> HttpResponse:
     """Every judge on every criterion. The Overview loads it last, as it can take a while."""
-    from calibrate.reports.project import report
+    from calibrate.reports.overview import comparison as build
 
     scope = Scope.of(request, slug)
-    found, stale = snapshots.get(report, scope.project, batch=scope.batch_name, judges=[])
+    found, stale = snapshots.get(build, scope.project, batch=scope.batch_name)
     rows: dict[tuple[str, str], dict[str, Any]] = {}
-    for figure in found.figures if found else ():
-        if figure.judge and figure.criterion and figure.name in ("accuracy", "kappa", "pi", "alpha"):
+    for figure in found or ():
+        if figure.judge and figure.criterion:
             key = {"judge": figure.judge, "criterion": figure.criterion}
             row = rows.setdefault((figure.judge, figure.criterion), key | {"url": scope.url("overview", **key)})
             row.setdefault("figures", []).append(figure)
