@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from playwright.sync_api import Error as BrowserError
 
 from benchmarks.labelling_step import rows
@@ -21,7 +22,7 @@ from benchmarks.peer import Calibrate, LabelStudio
 from tests import services
 
 VERSION = "1.23.2"
-TEAM, LABELLED = 20, 10_000
+TEAM, LABELLED, PRESSES = 20, 10_000, 20
 Side = Calibrate | LabelStudio
 
 # Resolves with the milliseconds from the next key press to the frame that shows another item.
@@ -42,9 +43,9 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - started
 
 
-def steps(side: Side, person: Any, duration: float, most: int) -> list[float]:
+def steps(side: Side, person: Any, task: Any, duration: float, most: int) -> list[float]:
     """Milliseconds to store a label and get the next item, over and over."""
-    times, task, deadline = [], side.next(person), time.perf_counter() + duration
+    times, deadline = [], time.perf_counter() + duration
     while len(times) < most and (started := time.perf_counter()) < deadline:
         side.label(person, task)
         task = side.next(person)
@@ -53,9 +54,10 @@ def steps(side: Side, person: Any, duration: float, most: int) -> list[float]:
 
 
 def labels_a_second(side: Side) -> float:
+    tasks = list(map(side.next, side.people))
     with ThreadPoolExecutor(TEAM) as pool:
         started = time.perf_counter()
-        done = sum(pool.map(lambda person: len(steps(side, person, 15, 200)), side.people))
+        done = sum(pool.map(lambda person, task: len(steps(side, person, task, 15, 200)), side.people, tasks))
     return done / (time.perf_counter() - started)
 
 
@@ -74,14 +76,21 @@ def in_browser(side: Side) -> Iterator[tuple[str, float]]:
                 size += len(gzip.compress(response.body()))
         yield "Labelling page, cold, gzipped (KB)", size / 1000
         times = []
-        for _ in range(20):
+        for _ in range(PRESSES):
             page.wait_for_timeout(500)
             for key in side.keys[:-1]:
                 page.keyboard.press(key)
             page.evaluate(WATCH, side.item_on_screen)
             page.keyboard.press(side.keys[-1])
             times.append(page.evaluate("window.took"))
+        page.wait_for_timeout(1000)
         yield "Key press to next item (ms)", statistics.median(times)
+
+
+def analyse(side: Side) -> None:
+    if side.database:
+        with psycopg.connect(side.database, autocommit=True) as connection:
+            connection.execute("ANALYZE")
 
 
 def memory(pid: int) -> float:
@@ -104,17 +113,21 @@ def measure(side: Side, sizes: list[int]) -> Iterator[tuple[str, float]]:
                 f"Import of {size:,} (items a second)",
                 size / seconds(side.prepare(f"p{size}", list(rows(size)), TEAM)),
             )
-            times = steps(side, side.lead, 25, 500)
+            analyse(side)
+            times = steps(side, side.lead, side.next(side.lead), 20, 500)
             yield f"Step at {size:,} items, median (ms)", statistics.median(times)
             yield f"Step at {size:,} items, p95 (ms)", statistics.quantiles(times, n=20, method="inclusive")[-1]
             if size == sizes[0]:
+                before = side.labelled()
                 yield from in_browser(side)
+                assert side.labelled() == before + PRESSES
                 yield f"{TEAM} annotators (labels a second)", labels_a_second(side)
         count = min(LABELLED, sizes[0])
         side.prepare("labelled", list(rows(count, labelled=count)), 1)()
         exported = []
         yield f"Export of {count:,} labelled items (s)", seconds(lambda: exported.append(side.export()))
         assert exported == [count]
+        yield "Memory after all that (MB)", memory(pid)
 
 
 def main() -> None:
@@ -132,7 +145,8 @@ def main() -> None:
             environment, packages = folder(), [f"label-studio=={VERSION}", "gunicorn"]
             subprocess.run(["uv", "venv", "-q", environment], check=True)
             subprocess.run(
-                ["uv", "pip", "install", "-q", "--no-config", "--python", environment, *packages], check=True
+                ["uv", "pip", "install", "-q", "--no-config", "--compile-bytecode", "--python", environment, *packages],
+                check=True,
             )
         peer = LabelStudio(folder(), postgres.new_database(), environment)
         for side in (peer, Calibrate(folder(), postgres.new_database()), Calibrate(folder(), None)):

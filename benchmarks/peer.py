@@ -28,7 +28,7 @@ class Calibrate:
     def __init__(self, folder: Path, database: str | None) -> None:
         self.name = f"Calibrate, {'PostgreSQL' if database else 'SQLite'}"
         self.install = services.Install(folder, **({"DATABASE_URL": database} if database else {}))
-        self.port = services.free_port()
+        self.port, self.database = services.free_port(), database
         self.url = f"http://127.0.0.1:{self.port}"
 
     def first_start(self) -> None:
@@ -59,6 +59,8 @@ class Calibrate:
 
     def export(self) -> int:
         return self.lead.get(f"/projects/{self.slug}/export").raise_for_status().content.count(b"\n")
+
+    labelled = export
 
     def sign_in(self, page: Any) -> None:
         link = self.install.run("password", EMAIL).strip()
@@ -112,6 +114,7 @@ class LabelStudio:
     def __init__(self, folder: Path, database: str, environment: Path) -> None:
         self.folder, self.bin, self.port = folder, environment / "bin", services.free_port()
         self.url, address = f"http://127.0.0.1:{self.port}", urlsplit(database)
+        self.database = database
         (package,) = environment.glob("lib/*/site-packages/label_studio")
         (folder / "wrapper.py").write_text(_WRAPPER)
         self.variables = os.environ | {
@@ -174,6 +177,9 @@ class LabelStudio:
 
     def label(self, person: httpx.Client, task: Any) -> None:
         person.post(f"/tasks/{task}/annotations/", json={"result": _choice("a")}).raise_for_status()
+
+    def labelled(self) -> int:
+        return self.lead.get(f"/projects/{self.project}/").raise_for_status().json()["total_annotations_number"]
 
     def export(self) -> int:
         return len(self.lead.get(f"/projects/{self.project}/export?exportType=JSON").raise_for_status().json())

@@ -84,6 +84,7 @@ def measure(install: services.Install, files: dict[str, Path]) -> Iterator[tuple
             done.result()
     label = f"Step p95, quiet and during a {BUSY_IMPORT:,}-item import, a refit and a backup"
     yield label, f"{p95(quiet):.1f} and {p95(busy):.1f} ms ({p95(busy) / p95(quiet):.1f}x)"
+    yield "The longest step during them", f"{max(busy):,.0f} ms"
 
     install.run("import", "base", files["small"], "--labels-random")
     yield "Import", command(install, "import", "large", files["large"], "--labels-random")

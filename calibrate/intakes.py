@@ -43,9 +43,14 @@ def sweep(project: Project) -> None:
 
 
 def discard(intake_id: int) -> None:
-    """Removes an intake that is out of sight, a chunk at a time."""
-    staging = Intake.objects.filter(pk=intake_id, state=Intake.State.STAGING)
-    if (project := staging.values_list("project", flat=True).first()) is None:
+    """Removes an intake that is out of sight, a chunk at a time.
+
+    An importer that only stalled can wake during or after this. The mark keeps it from publishing, and what it writes
+    meanwhile goes when it discards the intake again.
+    """
+    intake = Intake.objects.filter(pk=intake_id)
+    staging, project = intake.filter(state=Intake.State.STAGING), intake.values_list("project", flat=True).first()
+    if not staging.update(report={"discarded": True}) and intake.exists():
         return
     for model in (Label, Verdict, Item):
         while pks := list(model.stored.filter(intake=intake_id).values_list("pk", flat=True)[: db.CHUNK]):

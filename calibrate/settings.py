@@ -39,6 +39,8 @@ DEBUG = False
 
 PUBLIC_URL = os.environ.get("CALIBRATE_URL", "").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
+if PUBLIC_URL and (_public.scheme not in ("http", "https") or not _public.hostname or _public.path):
+    raise SystemExit("CALIBRATE_URL must be a scheme and a host with no path, such as https://calibrate.example.com")
 # Without a public URL any name may reach the server: nothing is served without credentials, and no mail is sent.
 ALLOWED_HOSTS = [_public.hostname or "", "localhost", "127.0.0.1", "[::1]"] if PUBLIC_URL else ["*"]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL else []

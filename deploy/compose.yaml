@@ -1,11 +1,13 @@
-# Needs CALIBRATE_URL, SECRET_KEY and POSTGRES_PASSWORD in the environment, and cert.pem and key.pem in ./tls.
+# Needs CALIBRATE_URL, SECRET_KEY and POSTGRES_PASSWORD in ./.env, and cert.pem and key.pem in ./tls.
 x-calibrate: &calibrate
   build: ..
   restart: unless-stopped
+  env_file: .env  # Also the place for judges' keys and single sign-on.
   environment:
     CALIBRATE_URL: ${CALIBRATE_URL:?}
     SECRET_KEY: ${SECRET_KEY:?}
-    DATABASE_URL: postgres://postgres:${POSTGRES_PASSWORD:?}@postgres/postgres
+    DATABASE_URL: postgres://postgres@postgres/postgres
+    PGPASSWORD: ${POSTGRES_PASSWORD:?}
     REDIS_URL: redis://redis:6379/0
   depends_on:
     postgres: { condition: service_healthy }

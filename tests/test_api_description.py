@@ -6,19 +6,17 @@ from pathlib import Path
 
 from tests import data
 
-SETTINGS = """
-[parameters]
-"path.project" = "p"
-"""
-
 
 def test_no_call_answers_with_a_server_error(install):
     labels = [data.label(n, "a" if n % 3 else "b", who) for n in range(30) for who in "xy"]
     rows = data.pairs(40) + data.both_orders(40, conflicted=range(8)) + labels
     install.run("import", "p", data.write_jsonl(install.folder / "rows.jsonl", rows))
     token = install.run("token", "lead@example.com", "--project", "p", "--role", "lead").strip()
-    (install.folder / "schemathesis.toml").write_text(SETTINGS)
+    install.run("gold", "freeze", "p", "v1")
     with install.serving() as url:
+        task = install.client(token).post("/projects/p/next").json()["task"]["id"]
+        real = f'[parameters]\n"path.project" = "p"\n"path.task" = "{task}"\n"path.name" = "v1"\n'
+        (install.folder / "schemathesis.toml").write_text(real)
         command = [Path(sys.executable).with_name("st"), "run", f"{url}/api/v1/openapi.json", "--seed=1", "--no-shrink"]
         command += ["--checks=not_a_server_error", "--phases=coverage,fuzzing", "--max-examples=20"]
         command += ["--request-timeout=120", "--header", f"Authorization: Bearer {token}"]

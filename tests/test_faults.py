@@ -15,6 +15,7 @@ from itertools import cycle, islice
 import httpx
 import pytest
 
+from calibrate import jobs
 from tests import data, services
 from tests.conftest import started
 from tests.judging import servers
@@ -25,11 +26,14 @@ STORED = """
 import json
 from annotations.models import Intake, Item, Label
 from calibrate.models.jobs import Job
+from calibrate.models.routing import Fit
 from judges.models import Verdict
 print(json.dumps({
     "labels": list(Label.stored.values_list("item__key", flat=True)),
     "imported": Item.stored.filter(batch__project__slug="big").count(),
     "importing": Job.objects.filter(project__slug="big", lease_until__isnull=False).exists(),
+    "attempts": max([0, *Job.objects.filter(handler__contains="upload").values_list("attempts", flat=True)]),
+    "fitted": Fit.objects.exists(),
     "unrouted": Intake.objects.exclude(state="routed").count(),
     "verdicts": Verdict.stored.filter(judge__project__slug="judged").count(),
 }))
@@ -53,7 +57,7 @@ def persist(client, path, **options):
     for _ in range(2000):
         with suppress(httpx.TransportError):
             reply = client.post(path, **options)
-            if reply.status_code < 500:
+            if reply.status_code != 503:
                 return reply.raise_for_status().json()
         time.sleep(0.25)
     raise TimeoutError(path)
@@ -127,7 +131,9 @@ def test_twenty_kills_under_fifty_annotators(request, tmp_path):
     assert len(acknowledged) > 100
     found = services.wait_until(lambda: time.sleep(2) or settled(), "the import and the run", 400)
     assert sorted(found["labels"]) == sorted(acknowledged)
-    assert found["imported"] in (0, 30_000)  # An import that keeps dying is given up, and rolled back.
+    assert found["attempts"] > 1
+    # An import that keeps dying is given up, and rolled back.
+    assert found["imported"] == (30_000 if found["attempts"] <= jobs.MAX_ATTEMPTS else 0)
     assert len(set(acknowledged)) == len(acknowledged)
 
 
@@ -135,7 +141,7 @@ def test_twenty_kills_under_fifty_annotators(request, tmp_path):
 def small_disk(folder):
     folder.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=150m", "tmpfs", folder], capture_output=True).returncode:
-        pytest.skip("mounting a small disk needs root")
+        raise services.Missing("mounting a small disk needs root")
     try:
         yield folder
     finally:
@@ -149,8 +155,10 @@ def test_a_full_disk_gives_a_clear_message_and_loses_nothing(request, tmp_path):
     if request.config.getoption("postgres"):
         install.environment["DATABASE_URL"] = started(request, services.Postgres(disk)).new_database()
     install.run("import", "p", data.write_jsonl(tmp_path / "rows.jsonl", data.pairs(2000)))
-    (token,), acknowledged, tie = install.annotator_tokens("p", 1), 0, {"values": {"overall": "tie"}}
+    (token,), acknowledged, tie = install.annotator_tokens("p", 1), 5, {"values": {"overall": "tie"}}
     with install.serving(), install.client(token) as client:
+        for _ in range(acknowledged):
+            persist(client, f"/tasks/{persist(client, '/projects/p/next')['task']['id']}/label", json=tie)
         task = persist(client, "/projects/p/next")["task"]
         with suppress(OSError):
             (disk / "ballast").write_bytes(bytes(150 * 2**20))
@@ -166,8 +174,8 @@ def test_a_full_disk_gives_a_clear_message_and_loses_nothing(request, tmp_path):
 
 
 def test_labelling_sees_no_error_during_an_import_a_refit_and_a_backup(install):
-    rows = data.pairs(3000) + data.both_orders(3000, range(900))
-    install.run("import", "p", data.write_jsonl(install.folder / "rows.jsonl", rows))
+    rows = data.pairs(3000) + data.both_orders(3000, range(900)) + [data.label(n, "a") for n in range(0, 3000, 30)]
+    install.run("import", "p", data.write_jsonl(install.folder / "rows.jsonl", rows), "--labels-random")
     big = data.write_jsonl(install.folder / "big.jsonl", data.pairs(20_000) + data.both_orders(20_000))
     (token,), labelled = install.annotator_tokens("p", 1), 0
     with install.serving(), install.client(token) as client, ThreadPoolExecutor() as pool:
@@ -179,4 +187,5 @@ def test_labelling_sees_no_error_during_an_import_a_refit_and_a_backup(install):
             labelled += 1
             time.sleep(0.05)
         assert "20,000 items" in [future.result() for future in running][0]  # noqa: RUF015
-    assert len(stored(install)["labels"]) == labelled
+    found = stored(install)
+    assert (len(found["labels"]), found["fitted"]) == (100 + labelled, True)

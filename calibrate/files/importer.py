@@ -98,7 +98,7 @@ def _notes(stage: Stage, plans: dict[str, Plan], first_pass: FirstPass) -> list[
 
 def _publish(stage: Stage, plans: dict[str, Plan], source: str, report: Report, user: User | None) -> None:
     with db.locked(stage.project.pk) as project:
-        staging = Intake.objects.filter(pk=stage.intake.pk, state=Intake.State.STAGING)
+        staging = Intake.objects.filter(pk=stage.intake.pk, state=Intake.State.STAGING, report={})
         if not staging.update(state=Intake.State.PUBLISHED, report=asdict(report) if report.id else {}):
             raise InputError("The import stalled for so long that it was rolled back. Run it again.")
         if report.id:
