@@ -23,8 +23,6 @@ def uv():
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_runs_the_main_job(request, tmp_path, source):
-    if request.config.getoption("postgres"):
-        pytest.skip("installing does not depend on the database")
     run, environment, empty = started(request, uv()), tmp_path / "environment", tmp_path / "empty"
     if source == "wheel":
         run("build", "--out-dir", tmp_path)

@@ -179,4 +179,5 @@ def test_a_lead_maps_a_sheet_in_the_browser_and_undoes_it(install, browser, tmp_
         expect(page.get_by_text("Undid import")).to_be_visible(timeout=60_000)
         send()
         expect(page.get_by_text("owl: b")).to_be_visible(timeout=60_000)
-        assert complaints == []
+        # htmx logs a request that a newer one, or leaving the page, cuts short.
+        assert [line for line in complaints if not line.startswith(("htmx:afterRequest", "htmx:sendAbort"))] == []
