@@ -1,10 +1,12 @@
 from contextlib import ExitStack
+from random import Random
 
 import pytest
 from django.test import Client
 from hypothesis import HealthCheck, settings
 
-from annotations import accounts
+from annotations import accounts, queue
+from annotations.models import projects
 from tests import data, services
 
 settings.register_profile(
@@ -26,6 +28,14 @@ def started(request, service):
 @pytest.fixture(autouse=True)
 def quick_passwords(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture(autouse=True)
+def same_luck(monkeypatch):
+    """Fixes projects' seeds and the shuffling of sides, in this process. For others, see `Install.seed`."""
+    seeds = Random(0)
+    monkeypatch.setattr(projects, "token_hex", lambda size: seeds.randbytes(size).hex())
+    monkeypatch.setattr(queue, "_random", Random(0))
 
 
 @pytest.fixture(scope="session")

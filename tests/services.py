@@ -143,6 +143,10 @@ def command_line(pid):
     return ""
 
 
+_SEED = """
+from annotations import models, projects
+models.Project.objects.filter(pk=projects.find_or_create("{slug}")[0].pk).update(seed="fixed")
+"""
 _MAKE_TOKENS = """
 from annotations import accounts, projects
 for n in range({count}):
@@ -193,6 +197,10 @@ class Install:
     @property
     def first_account_link(self):
         return re.findall(r"http\S+/join/\S+", self.log.read_text())[-1]
+
+    def seed(self, slug):
+        """Fixes the order of the project's queue, making the project if need be. Call it before importing."""
+        self.run("shell", "-v0", "-c", _SEED.format(slug=slug))
 
     def annotator_tokens(self, slug, count):
         return self.run("shell", "-v0", "-c", _MAKE_TOKENS.format(slug=slug, count=count)).split()

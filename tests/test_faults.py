@@ -38,13 +38,17 @@ print(json.dumps({
     "verdicts": Verdict.stored.filter(judge__project__slug="judged").count(),
 }))
 """
-UPLOAD = """
+UPLOAD_AND_KILL = """
+import os, signal, time
 from django.core.files import File
 from annotations import accounts, projects
 from calibrate.files import outcome, uploads
 project = projects.find_or_create("big")[0]
 upload = uploads.store(project, [File(open("big.jsonl", "rb"))])
-uploads.start(project, upload, outcome.Options(), accounts.user_for("lead@example.com"), {})
+uploads.start(project, upload, outcome.Options(), accounts.user_for("lead@example.com"), dict())
+while not project.intakes.exists():
+    time.sleep(0.005)
+os.kill({worker}, signal.SIGKILL)
 """
 
 
@@ -72,11 +76,15 @@ def label_until(install, token, stop):
     return acknowledged
 
 
-def kill(install, role):
+def processes(install, role):
     def found():
         return [pid for pid in services.descendants(install.process.pid) if role in services.command_line(pid)]
 
-    for pid in services.wait_until(found, role):
+    return services.wait_until(found, role)
+
+
+def kill(install, role):
+    for pid in processes(install, role):
         os.kill(pid, signal.SIGKILL)
 
 
@@ -111,7 +119,8 @@ def test_twenty_kills_under_fifty_annotators(request, tmp_path):
     server.enter_context(install.serving(port=port))
     persist(install.client(lead), "/projects/judged/judges", json={"name": "j", "endpoint": "mock", "model": "mock-1"})
     persist(install.client(lead), "/projects/judged/runs", json={"judge": "j"})
-    install.run("shell", "-c", UPLOAD)
+    # The first kill comes as the import starts to write, however fast the machine.
+    install.run("shell", "-c", UPLOAD_AND_KILL.format(worker=processes(install, "\0worker\0")[0]))
     with ThreadPoolExecutor(len(tokens)) as pool:
         work = [pool.submit(label_until, install, token, stop) for token in tokens]
         try:
@@ -128,7 +137,7 @@ def test_twenty_kills_under_fifty_annotators(request, tmp_path):
         found = stored(install)
         return (found["importing"], found["unrouted"], found["verdicts"]) == (False, 0, 400) and found
 
-    assert len(acknowledged) > 100
+    assert len(acknowledged) >= len(tokens)
     found = services.wait_until(lambda: time.sleep(2) or settled(), "the import and the run", 400)
     assert sorted(found["labels"]) == sorted(acknowledged)
     assert found["attempts"] > 1

@@ -1,4 +1,4 @@
-import secrets
+from secrets import token_hex
 from typing import ClassVar, Self, TypeVar
 
 from django.db import models
@@ -6,7 +6,7 @@ from django.db.models import Q
 
 
 def new_seed() -> str:
-    return secrets.token_hex(16)
+    return token_hex(16)
 
 
 class Project(models.Model):
