@@ -47,6 +47,7 @@ class Batch(Staged):
     turns = models.PositiveIntegerField(default=0, help_text="How many items the queue has picked.")
     tasks_done = models.PositiveIntegerField(default=0)
     seconds = models.FloatField(default=0)
+    judge_cost = models.FloatField(default=0, db_default=0, help_text="Dollars that judge runs have spent on it.")
     precise = models.BooleanField(default=False, help_text="The accuracy interval has been narrow, so audit less.")
 
     class Meta:
@@ -103,7 +104,9 @@ class Item(Staged):
 
 
 class Content(models.Model):
-    item = models.OneToOneField(Item, models.CASCADE, primary_key=True, related_name="content")
+    """Written and deleted in the same transaction as its item, so the database need not check that the item exists."""
+
+    item = models.OneToOneField(Item, models.CASCADE, primary_key=True, related_name="content", db_constraint=False)
     body = models.TextField()
 
     @cached_property
