@@ -56,8 +56,8 @@ def own_task(project: Project, user: User, task_id: UUID | str) -> Task:
         pk = UUID(str(task_id))
     except ValueError:
         raise Http404 from None
-    for annotator in sql.fetch(Annotator, "project_id = %s AND user_id = %s", project.pk, user.pk):
-        for task in sql.fetch(Task, "id = %s AND annotator_id = %s", pk, annotator.pk):
-            task.annotator = annotator
-            return task
+    theirs = "task.id = %s AND annotator.id = annotator_id AND project_id = %s AND user_id = %s"
+    for task, annotator in sql.joined((Task, Annotator), theirs, pk, project.pk, user.pk):
+        task.annotator = annotator
+        return task
     raise Http404

@@ -114,8 +114,8 @@ def issue_token(project: Project, user: User, role: str, actor: User | None = No
 
 
 def find_token(secret: str) -> ApiToken | None:
-    for token in sql.fetch(ApiToken, "digest = %s", _digest(secret)):
-        (token.project,) = sql.fetch(Project, "id = %s", token.project_id)
-        (token.user,) = sql.fetch(User, "id = %s", token.user_id)
+    where = 'digest = %s AND project.id = project_id AND "user".id = user_id'
+    for token, project, user in sql.joined((ApiToken, Project, User), where, _digest(secret)):
+        token.project, token.user = project, user
         return token
     return None

@@ -1,7 +1,9 @@
 """What each item still needs from people. `Item.wanted` and `Item.standing` store it, for the queue to index."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from annotations import db, sql
@@ -49,6 +51,25 @@ class Demand:
         return max(0, max(self.labels_per_item, 1 + overlaps, asked) - labels)
 
 
+_held: ContextVar[tuple[Project, Demand] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def held(project_id: int) -> Iterator[tuple[Project, Demand]]:
+    """The project's lock and its demand. Nested calls share the outer one's, so that a label and the next lease can
+    take one transaction. Nothing inside may change the project's settings or team.
+    """
+    if (outer := _held.get()) and outer[0].pk == project_id:
+        yield outer
+        return
+    with db.locked(project_id) as project:
+        token = _held.set(both := (project, Demand.of(project)))
+        try:
+            yield both
+        finally:
+            _held.reset(token)
+
+
 def _standing(said: list[HumanLabel], *, flagged: bool, skipped: bool, complete: bool) -> str:
     """A split is not yet a dispute while more labels are on their way."""
     unruled = [human for human in said if not human.ruled]
@@ -94,8 +115,8 @@ def recount(demand: Demand, item_ids: list[int]) -> None:
 
 def recount_items(project: Project, item_ids: Iterable[int]) -> None:
     for chunk in db.chunks(item_ids, 500):
-        with db.locked(project.pk) as current:
-            recount(Demand.of(current), chunk)
+        with held(project.pk) as (_, demand):
+            recount(demand, chunk)
 
 
 def recount_project(project: Project) -> None:

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from annotations import db, sql
-from annotations.demand import Demand, recount, recount_project
+from annotations.demand import Demand, held, recount, recount_project
 from annotations.errors import InputError, quoted
 from annotations.models import Criterion, Label, Project, Task
 from annotations.queue import LEASE
@@ -68,8 +68,8 @@ def label(
     criteria are kept as far as they still apply, and the task is served again for the rest.
     """
     _check(seconds, note)
-    with db.locked(task.annotator.project_id) as project:
-        demand, now = Demand.of(project), timezone.now()
+    with held(task.annotator.project_id) as (project, demand):
+        now = timezone.now()
         criteria = {criterion.name: criterion for criterion in demand.criteria}
         seen = min(task.rubric if rubric is None else rubric, project.rubric)
         outdated = rubric is not None or seen < project.rubric
@@ -108,21 +108,21 @@ def label(
 def skip(task: Task, *, note: str = "", flagged: bool = False) -> None:
     """Passes the item to someone else. It costs nothing from the budget."""
     _check(None, note)
-    with db.locked(task.annotator.project_id) as project:
+    with held(task.annotator.project_id) as (_, demand):
         still_open = Task.objects.filter(pk=task.pk, state=Task.State.OPEN)
         state = Task.State.SKIPPED if task.counts else Task.State.BARRED
         if still_open.update(state=state, expires=None, note=note, flagged=flagged):
-            _settle(task, Demand.of(project))
+            _settle(task, demand)
 
 
 def undo(task: Task) -> None:
     """Withdraws the label or skip, and leases the item to the same person again. The history keeps the label."""
-    with db.locked(task.annotator.project_id) as project:
+    with held(task.annotator.project_id) as (project, demand):
         check_not_archived(project)
         finished = Task.objects.filter(pk=task.pk, state__in=(Task.State.DONE, Task.State.SKIPPED), item__purged=0)
         if finished.update(state=Task.State.OPEN, expires=timezone.now() + LEASE):
             withdrawn = sql.run(_WITHDRAW, task.item_id, task.annotator_id)
-            _settle(task, Demand.of(project), tasks_done=-bool(withdrawn))
+            _settle(task, demand, tasks_done=-bool(withdrawn))
 
 
 def reopen(project: Project) -> None:

@@ -7,13 +7,13 @@ from enum import StrEnum
 from math import inf
 from random import SystemRandom
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from annotations import budget, db, schedule, sql
-from annotations.demand import Demand, recount_project
+from annotations.demand import Demand, held, recount_project
 from annotations.models import Annotator, Batch, Criterion, Intake, Item, Project, Task, User
 
 LEASE = timedelta(minutes=15)
@@ -22,6 +22,10 @@ LEASE = timedelta(minutes=15)
 _FRESH = "batch_id = %s AND wanted IS NULL AND priority IS NOT NULL"
 _UNCLAIMED = "batch_id = %s AND claim IS NULL AND priority IS NOT NULL"
 _UNFINISHED = "batch_id = %s AND wanted > 0"
+# The audit's next item, and whether the priorities are flat.
+_HEAD = f"""SELECT (SELECT id FROM annotations_item WHERE {_FRESH} ORDER BY u LIMIT 1),
+    (SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority LIMIT 1)
+    = (SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority DESC LIMIT 1)"""
 
 _random = SystemRandom()
 
@@ -67,8 +71,8 @@ def deal(annotator: Annotator, size: int = 1, *, practice: bool = False) -> Hand
 
     Only a caller that can show feedback asks for `practice`.
     """
-    with db.locked(annotator.project_id) as project:
-        dealer = _Dealer(project, annotator, Demand.of(project), timezone.now(), practice)
+    with held(annotator.project_id) as (project, demand):
+        dealer = _Dealer(project, annotator, demand, timezone.now(), practice)
         if project.archived or annotator.pk in dealer.demand.set_aside:
             return Hand([], dealer.demand.criteria, Idle.ARCHIVED if project.archived else Idle.SET_ASIDE)
         tasks = sql.fetch(Task, "annotator_id = %s AND expires > %s ORDER BY served", annotator.pk, dealer.now)[:size]
@@ -140,13 +144,12 @@ class _Dealer:
         """If the person has had the item before, their old task is reopened, with its sides."""
         fields: dict[str, Any] = {"batch_id": batch.pk, "purpose": purpose, "state": Task.State.OPEN, "flagged": False}
         fields |= {"rubric": self.project.rubric, "served": timezone.now(), "expires": self.now + LEASE}
-        for task in sql.fetch(Task, "item_id = %s AND annotator_id = %s", item, self.annotator.pk):
-            Task.objects.filter(pk=task.pk).update(**fields)
-            return Task.objects.get(pk=task.pk)
+        renewed = ", ".join(f"{name} = excluded.{name}" for name in fields)
         fields |= {"id": uuid4(), "item_id": item, "annotator_id": self.annotator.pk, "note": ""}
         fields["swapped"] = _random.random() < 0.5
-        sql.insert(Task, **fields)
-        return Task(**fields)
+        reopening = f"ON CONFLICT (item_id, annotator_id) DO UPDATE SET {renewed} RETURNING id, swapped, note"
+        ((pk, swapped, note),) = sql.insert(Task, reopening, **fields).fetchall()
+        return Task(**fields | {"id": UUID(str(pk)), "swapped": bool(swapped), "note": note})
 
     def _test(self, batch: Batch, batches: list[Batch]) -> Task | None:
         """A practice item for a newcomer or, now and then, a hidden check: a firm item that they have not seen."""
@@ -183,15 +186,13 @@ class _Dealer:
         return None
 
     def _start(self, batch: Batch) -> Task | None:
-        first_fresh = sql.rows(f"SELECT id FROM annotations_item WHERE {_FRESH} ORDER BY u LIMIT 1", batch.pk)
-        if not first_fresh:
+        ((first_fresh, flat),) = sql.rows(_HEAD, batch.pk, batch.pk, batch.pk)
+        if first_fresh is None:
             return None
         share, turn = self.project.audit_share, batch.turns + 1
         if share is None:
-            end = f"(SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority {{}} LIMIT 1)".format
-            ((flat,),) = sql.rows(f"SELECT {end('ASC')} = {end('DESC')}", batch.pk, batch.pk)
             share = schedule.default_share(precise=batch.precise, flat=bool(flat))
-        pick = schedule.pick(turn, share, first_fresh[0], _walk(batch))
+        pick = schedule.pick(turn, share, [first_fresh], _walk(batch))
         if pick is None:
             return None
         for claims in db.chunks(pick.claims):
@@ -213,7 +214,7 @@ def _has_work(batch: Batch) -> bool:
 def _walk(batch: Batch) -> Iterator[tuple[int, bool]]:
     """Reads in growing pages: the walk is usually a step or two, but can cross many imported labels."""
     walk = f"SELECT id, wanted IS NULL FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority DESC, v"
-    start, size = 0, 16
-    while page := sql.rows(f"{walk} LIMIT %s OFFSET %s", batch.pk, size, start):
+    start, size = 0, 4
+    while page := sql.rows(f"{walk} LIMIT {size} OFFSET {start}", batch.pk):
         yield from page
         start, size = start + size, size * 8

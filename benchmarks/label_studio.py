@@ -47,8 +47,7 @@ def steps(side: Side, person: Any, task: Any, duration: float, most: int) -> lis
     """Milliseconds to store a label and get the next item, over and over."""
     times, deadline = [], time.perf_counter() + duration
     while len(times) < most and (started := time.perf_counter()) < deadline:
-        side.label(person, task)
-        task = side.next(person)
+        task = side.step(person, task)
         times.append(1000 * (time.perf_counter() - started))
     return times
 

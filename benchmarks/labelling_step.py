@@ -24,8 +24,8 @@ from django.test.utils import CaptureQueriesContext
 client = Client(headers={{"Authorization": "Bearer {token}"}})
 task = client.post("/api/v1/projects/{slug}/next").json()["task"]
 with CaptureQueriesContext(connection) as queries:
-    client.post(f"/api/v1/tasks/{{task['id']}}/label", {{"values": {{"overall": "tie"}}}}, "application/json")
-    client.post("/api/v1/projects/{slug}/next")
+    body = {{"values": {{"overall": "tie"}}, "next": True}}
+    client.post(f"/api/v1/tasks/{{task['id']}}/label", body, "application/json")
 print(len(queries))
 """
 
@@ -48,8 +48,8 @@ def rows(items: int, labelled: int = 0, samples: int = 1, words: int = 200) -> I
 
 def step(client: httpx.Client, slug: str, task: str) -> tuple[str, float]:
     started = time.perf_counter()
-    client.post(f"/tasks/{task}/label", json={"values": {"overall": "first"}}).raise_for_status()
-    following = client.post(f"/projects/{slug}/next").json()["task"]["id"]
+    body = {"values": {"overall": "first"}, "next": True}
+    following = client.post(f"/tasks/{task}/label", json=body).raise_for_status().json()["task"]["id"]
     return following, 1000 * (time.perf_counter() - started)
 
 

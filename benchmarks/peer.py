@@ -54,8 +54,9 @@ class Calibrate:
     def next(self, person: httpx.Client) -> Any:
         return person.post(f"/projects/{self.slug}/next").raise_for_status().json()["task"]["id"]
 
-    def label(self, person: httpx.Client, task: Any) -> None:
-        person.post(f"/tasks/{task}/label", json={"values": {"overall": "first"}}).raise_for_status()
+    def step(self, person: httpx.Client, task: Any) -> Any:
+        body = {"values": {"overall": "first"}, "next": True}
+        return person.post(f"/tasks/{task}/label", json=body).raise_for_status().json()["task"]["id"]
 
     def export(self) -> int:
         return self.lead.get(f"/projects/{self.slug}/export").raise_for_status().content.count(b"\n")
@@ -175,8 +176,9 @@ class LabelStudio:
     def next(self, person: httpx.Client) -> Any:
         return person.post(f"/dm/actions?id=next_task&project={self.project}", json={}).raise_for_status().json()["id"]
 
-    def label(self, person: httpx.Client, task: Any) -> None:
+    def step(self, person: httpx.Client, task: Any) -> Any:
         person.post(f"/tasks/{task}/annotations/", json={"result": _choice("a")}).raise_for_status()
+        return self.next(person)
 
     def labelled(self) -> int:
         return self.lead.get(f"/projects/{self.project}/").raise_for_status().json()["total_annotations_number"]

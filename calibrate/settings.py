@@ -71,6 +71,8 @@ CONTENT_SECURITY_POLICY = {
 DATABASES: dict[str, Any]
 if os.environ.get("DATABASE_URL"):
     DATABASES = {"default": dj_database_url.config(conn_max_age=None, conn_health_checks=True)}
+    # Only the cursors of annotations.sql bind on the server, so only their statements are prepared.
+    DATABASES["default"].setdefault("OPTIONS", {})["prepare_threshold"] = 0
 else:
     DATABASES = {
         "default": {

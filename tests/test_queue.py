@@ -286,3 +286,22 @@ def test_an_archived_projects_labels_cannot_change(db):
     for change in (lambda: answer(task, "b"), lambda: labelling.undo(task)):
         with pytest.raises(InputError, match="archived"):
             change()
+
+
+def test_a_label_can_bring_the_next_task_in_the_same_call(db, api):
+    project = load(pairs(2) + both_orders(2))
+    client = api(project, "one", "annotator")
+
+    def label(task, value="tie", **more):
+        body = {"values": {"overall": value}, **more}
+        return client.post(f"/api/v1/tasks/{task['id']}/label", body, "application/json").json()
+
+    first = client.post("/api/v1/projects/p/next").json()["task"]
+    assert "not a value" in label(first, "best", next=True)["error"]
+    assert (Task.objects.count(), Label.objects.count()) == (1, 0)
+    second = label(first, next=True)["task"]
+    assert second["prompt"] != first["prompt"]
+    assert label(first, next=True)["task"] == second == client.post("/api/v1/projects/p/next").json()["task"]
+    assert label(second) == {"stored": True}
+    assert label(second, next=True) == {"stored": True, "task": None, "reason": Idle.LABELLED}
+    assert Label.objects.count() == 2

@@ -3,9 +3,10 @@
 from typing import Any
 
 from django.http import HttpRequest
-from ninja import Router, Schema
+from ninja import Field, Router, Schema
 
-from annotations import access, labelling, queue
+from annotations import access, demand, labelling, queue
+from annotations.models import Project
 from annotations.texts import Text, plain, turn_text, turns
 from calibrate.api import auth
 
@@ -45,21 +46,20 @@ class Answers(Schema):
     seconds: float | None = None
     note: str = ""
     flagged: bool = False
+    next: bool = Field(False, description="Also reply with the next task, which saves a call.")
 
 
 class Stored(Schema):
-    stored: bool = True
+    stored: bool
+    task: TaskOut | None = None
+    reason: str | None = None
 
 
 def _prompt(prompt: Text) -> str | list[dict[str, str]]:
     return prompt if isinstance(prompt, str) else [{"role": t.role, "content": turn_text(t)} for t in turns(prompt)]
 
 
-@router.post("/projects/{project}/next", response=Next)
-def next_task(request: HttpRequest, project: str) -> dict[str, Any]:
-    """The caller's open task, or a new one. With none to give, the reason why."""
-    found = auth.token_of(request).project
-    hand = queue.deal(queue.annotator_for(found, auth.token_of(request).user))
+def _described(project: Project, hand: queue.Hand) -> dict[str, Any]:
     if not hand.tasks:
         return {"task": None, "reason": hand.idle}
     texts = labelling.shown_texts(hand.tasks[0])
@@ -78,25 +78,36 @@ def next_task(request: HttpRequest, project: str) -> dict[str, Any]:
         "responses": list(map(plain, texts.responses)),
         "context": texts.passages,
         "reference": texts.reference or None,
-        "fields": texts.fields(found.shown_fields),
-        "guidelines": found.guidelines,
+        "fields": texts.fields(project.shown_fields),
+        "guidelines": project.guidelines,
         "criteria": criteria,
     }
-    return {"task": task}
+    return {"task": task, "reason": None}
 
 
-@router.post("/tasks/{task}/label", response=Stored)
-def label(request: HttpRequest, task: str, answers: Answers) -> Stored:
+@router.post("/projects/{project}/next", response=Next)
+def next_task(request: HttpRequest, project: str) -> dict[str, Any]:
+    """The caller's open task, or a new one. With none to give, the reason why."""
+    token = auth.token_of(request)
+    return _described(token.project, queue.deal(queue.annotator_for(token.project, token.user)))
+
+
+@router.post("/tasks/{task}/label", response=Stored, exclude_unset=True)
+def label(request: HttpRequest, task: str, answers: Answers) -> dict[str, Any]:
     """One value a criterion; for a pair, first, second or tie, as shown. Safe to repeat."""
     token = auth.token_of(request)
     found = access.own_task(token.project, token.user, task)
-    labelling.label(found, answers.values, seconds=answers.seconds, note=answers.note, flagged=answers.flagged)
-    return Stored()
+    if answers.next and not found.annotator.active:  # They left the team and came back.
+        queue.annotator_for(token.project, token.user)
+    with demand.held(token.project.pk):
+        labelling.label(found, answers.values, seconds=answers.seconds, note=answers.note, flagged=answers.flagged)
+        hand = queue.deal(found.annotator) if answers.next else None
+    return {"stored": True} | (_described(token.project, hand) if hand else {})
 
 
-@router.post("/tasks/{task}/skip", response=Stored)
-def skip(request: HttpRequest, task: str) -> Stored:
+@router.post("/tasks/{task}/skip", response=Stored, exclude_unset=True)
+def skip(request: HttpRequest, task: str) -> dict[str, Any]:
     """Passes the item to someone else."""
     token = auth.token_of(request)
     labelling.skip(access.own_task(token.project, token.user, task))
-    return Stored()
+    return {"stored": True}

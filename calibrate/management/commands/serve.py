@@ -1,7 +1,5 @@
-import os
 import socket
 from argparse import ArgumentParser
-from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -9,7 +7,8 @@ from django.db import connections
 
 from annotations import accounts
 from annotations.errors import InputError
-from calibrate.management import base, processes
+from calibrate import processes
+from calibrate.management import base
 
 
 class Command(base.Command):
@@ -22,10 +21,6 @@ class Command(base.Command):
         parser.add_argument("--demo", action="store_true", help="add a simulated project to explore")
 
     def handle(self, host: str, port: int, workers: int, demo: bool, **_: Any) -> None:
-        from granian import Granian
-        from granian.constants import Interfaces
-        from granian.log import LogLevels
-
         address = _free_address(host, port)
         # In a process of its own, so that the server does not keep its memory.
         if demo and processes.spawn("demo").wait():
@@ -38,25 +33,7 @@ class Command(base.Command):
             self.stdout.write(f"Make the first account with this one-time link:\n\n  {url}/join/{secret}\n\n")
         self.stdout.flush()
         connections.close_all()
-
-        server = Granian(
-            "calibrate.wsgi:application",
-            address=address,
-            port=port,
-            interface=Interfaces.WSGI,
-            workers=max(1, workers),
-            blocking_threads=8,
-            backpressure=1024,
-            respawn_failed_workers=True,
-            workers_kill_timeout=5,
-            log_level=LogLevels.error,
-        )
-        worker = processes.Worker()
-        server.on_startup(worker.start)
-        try:
-            server.serve(target_loader=partial(processes.load_application, os.getpid()), wrap_loader=False)
-        finally:
-            worker.stop()
+        processes.become_supervisor(address, port, max(1, workers))
 
 
 def _free_address(host: str, port: int) -> str:

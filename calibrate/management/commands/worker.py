@@ -1,4 +1,6 @@
 import logging
+import os
+import sys
 import threading
 import time
 from argparse import SUPPRESS, ArgumentParser
@@ -9,8 +11,8 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 
-from calibrate import jobs, upkeep
-from calibrate.management import base, processes
+from calibrate import jobs, processes, upkeep
+from calibrate.management import base
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,8 @@ class Command(base.Command):
     def handle(self, parent: int | None, **_: Any) -> None:
         if parent:
             processes.end_with(parent)
+            if sys.platform != "win32":
+                os.nice(5)  # Beside a server, labelling comes first.
         threading.Thread(target=_keep_up, daemon=True).start()
         with jobs.as_worker():
             if settings.REDIS_URL:
