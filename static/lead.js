@@ -3,6 +3,16 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit-on-change] select")) target.form.requestSubmit();
 });
 
+// Whether an edit changes the rubric's meaning is asked once there is an edit.
+const meaning = document.querySelector(".field:has([name=meaning]):not(:has(.invalid, :checked))");
+if (meaning) {
+  meaning.hidden = true;
+  meaning.form.addEventListener("input", ({ target }) => (meaning.hidden &&= !/^(guidelines|question|level_)/.test(target.name)));
+}
+
+// A link to a part of the page opens what is folded there.
+if (location.hash.length > 1) document.getElementById(location.hash.slice(1))?.closest("details")?.toggleAttribute("open", true);
+
 document.addEventListener("click", async ({ target }) => {
   if (!target.dataset.copy) return;
   const field = document.getElementById(target.dataset.copy);

@@ -1,5 +1,9 @@
 """A user's projects, and accepting an invitation."""
 
+from typing import Any
+
+from allauth.account import forms as allauth_forms
+from allauth.account import views as allauth
 from django import forms
 from django.conf import settings
 from django.contrib.auth import login
@@ -16,6 +20,8 @@ from annotations.errors import InputError
 from annotations.models import Role
 from annotations.sign_in import INVITATION
 
+_PASSWORD_RULE = "At least 8 characters, and not a common one."
+
 
 @require_GET
 def home(request: HttpRequest) -> HttpResponse:
@@ -31,13 +37,26 @@ class PasswordForm(forms.Form):
         validators=[validate_password],
         strip=False,
         max_length=1000,
-        help_text="At least 8 characters, and not a common one.",
+        help_text=_PASSWORD_RULE,
     )
 
 
 class SignUpForm(PasswordForm):
     email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "username", "autofocus": True}))
     field_order = ["email", "password"]
+
+
+class ChangeForm(allauth_forms.ChangePasswordForm):
+    """allauth's form, in the words of the others."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field in self.fields.values():
+            field.label, field.widget.attrs["placeholder"] = field.label.capitalize(), ""
+        self.fields["password1"].help_text = _PASSWORD_RULE
+
+
+change_password = allauth.PasswordChangeView.as_view(form_class=ChangeForm)
 
 
 def _spent_link(request: HttpRequest) -> HttpResponse:

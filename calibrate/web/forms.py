@@ -83,21 +83,25 @@ class ProjectForm(RubricForm):
 
 
 class QueueForm(forms.Form):
+    RARE = ("strategy", "audit_share", "labels_per_item", "overlap", "check_share", "practice")
+
     budget = _text(
         "Budget for each batch", "A share of the items (20%), a number of labels (160) or money ($200).", "No cap"
     )
     hourly_rate = _text("Hourly rate, in dollars", "Charged for active time only.", "Not set")
-    price_per_label = _text("Or price per label", "For one person's answers on one item.", "Not set")
-    strategy = forms.ChoiceField(label="Order of the queue", choices=list(STRATEGIES.items()))
+    price_per_label = _text("Or price per label", "For one person's work on one item.", "Not set")
+    strategy = forms.ChoiceField(
+        label="Strategy", choices=list(STRATEGIES.items()), help_text="How the queue chooses the next item."
+    )
     audit_share = _text(
-        "Share of random items",
-        "Random items measure the judge; the others fix more of its errors. Automatic starts at 50%.",
+        "Random share",
+        "Random items measure the judge, and targeted ones fix more of its errors. Automatic starts at 50%.",
         "Automatic",
     )
     labels_per_item = _text("Labels for each item", "From different people.")
     overlap = _text("Share that gets a second label", "Shows how well people agree, once two of them are labelling.")
-    check_share = _text("Share of hidden checks", "Settled items, served again unmarked, to measure each person.")
-    practice = _text("Practice items for newcomers", "Settled items, with the answer shown afterwards.")
+    check_share = _text("Share of checks", "Items with a known label, served unmarked, to measure each person.")
+    practice = _text("Practice items for newcomers", "Items with a known label, which is shown afterwards.")
 
     def __init__(self, project: Project, data: Any) -> None:
         initial = configuration.current(project)
@@ -111,6 +115,12 @@ class QueueForm(forms.Form):
                 "Its uncertainty orders the queue. Tick several for a panel: their disagreement is a signal too."
             )
             self.fields["judge"] = _ticks("Active judge", help_text, names)
+
+    def usual(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in self.RARE]
+
+    def rare(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.RARE]
 
     def changes(self) -> tuple[dict[str, str], list[str]]:
         """What differs from the stored settings, so that a newly typed price replaces the other kind."""
@@ -128,7 +138,7 @@ class CriterionForm(RubricForm):
 
     name = forms.CharField(max_length=255, help_text="As in the criterion column of your files. Without one: overall.")
     question = forms.CharField(required=False, max_length=500, label="Question for annotators")
-    kind = forms.ChoiceField(label="Answer")
+    kind = forms.ChoiceField()
     scale = forms.CharField(
         required=False, max_length=5000, label="Scale or categories", help_text="Such as 1-5, or good, fair, poor."
     )
@@ -139,7 +149,7 @@ class CriterionForm(RubricForm):
             initial["scale"] = str(criterion.scale)
         super().__init__(data, initial=initial)
         kinds = [(kind.value, text) for kind, text in self.KINDS.items() if project.pairs in (None, kind == Kind.PAIR)]
-        self.fields["kind"] = forms.ChoiceField(label="Answer", choices=kinds)
+        self.fields["kind"] = forms.ChoiceField(label="Kind of label", choices=kinds)
         if project.pairs:
             del self.fields["scale"]
         self.criterion = criterion

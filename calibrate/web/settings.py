@@ -77,7 +77,7 @@ def rubric(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     project = access.led_project(request, slug)
     version = get_object_or_404(project.rubrics, number=number)
     context: dict[str, Any] = {"project": project, "tab": "settings", "rubric": version}
-    context["figures"] = msgspec.convert(version.figures or [], list[Figure])
+    context["figures"] = [figure for figure in msgspec.convert(version.figures or [], list[Figure]) if figure.text]
     context["labels"] = Label.objects.filter(criterion__project=project, rubric=number).count()
     return render(request, "settings/rubric.html", context)
 

@@ -24,6 +24,9 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         from calibrate.reports.team import team as build  # NumPy stays out of start-up.
 
         context["team"], context["stale"] = snapshots.get(build, scope.project, criterion=scope.criterion.pk)
+        # Someone who has only opened the labelling page has nothing to show.
+        everyone = context["team"].people if context["team"] else []
+        context["people"] = [person for person in everyone if person.items or person.set_aside or person.pace.n]
     return render(request, "team/quality.html", context)
 
 
