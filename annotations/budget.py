@@ -75,7 +75,7 @@ _ONLY_SKIPPED = """SELECT count(*) FROM annotations_item AS item
 
 
 def room(project: Project, batch: Batch) -> Room:
-    """Time is priced at the pace so far. An item that was only skipped does not use up a share."""
+    """Time is priced at the pace so far, and money also pays for judge runs. A skipped item uses up no share."""
     budget = Budget.parse(project.budget)
     if budget is None:
         return Room()
@@ -83,5 +83,6 @@ def room(project: Project, batch: Batch) -> Room:
         left = max(round(budget.amount * batch.size), int(budget.amount > 0)) - batch.turns
         return Room(items=left if left > 0 else max(0, left + sql.rows(_ONLY_SKIPPED, batch.pk)[0][0]))
     each = cost(project, 1, batch.seconds / batch.tasks_done if batch.tasks_done else ASSUMED_SECONDS)
-    labels = budget.amount if budget.unit == "labels" else floor(budget.amount / each + 1e-9) if each else inf
+    dollars = budget.amount - batch.judge_cost
+    labels = budget.amount if budget.unit == "labels" else floor(dollars / each + 1e-9) if each else inf
     return Room(labels=max(0, labels - batch.tasks_done))

@@ -71,7 +71,8 @@ def label_until(install, token, stop):
     acknowledged = []
     with install.client(token) as client:
         while not stop.wait(0.5) and (task := persist(client, "/projects/p/next")["task"]):
-            persist(client, f"/tasks/{task['id']}/label", json={"values": {"overall": "tie"}})
+            body = {"values": {"overall": "tie"}, "next": len(acknowledged) % 2 == 0}
+            persist(client, f"/tasks/{task['id']}/label", json=body)
             acknowledged.append("item-" + re.search(r"\d+", task["prompt"])[0])
     return acknowledged
 
