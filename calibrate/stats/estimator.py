@@ -53,23 +53,33 @@ def tally(sample: Sample, verdict: Ints, human: Ints, size: int, ordered: bool) 
     """Counts the items that have a verdict."""
     judged = verdict != MISSING
     sample, verdict, human = sample[judged], verdict[judged], human[judged]
-    stratum, stands_for = pool_thin_strata(sample)
-    keys, row = np.unique(stratum * size + verdict, return_inverse=True)
-    # Scaled so that each row's weights add up to its effective sample size. Equal weights become 1.
-    total, squares = (np.bincount(row, sample.audited * stands_for**power)[row] for power in (1, 2))
-    weights = (stands_for * total / np.where(squares > 0, squares, 1)).round(9)
-    groups, group = np.unique(sample.group, return_inverse=True)
-    shape = (len(groups), len(keys), size + 1)
-    cell = (group * len(keys) + row) * (size + 1) + np.where(human == MISSING, size, human)
+    verdicts, row, weights = rows_of(sample, verdict, size)
+    present = np.bincount(sample.group) > 0
+    groups, group = np.flatnonzero(present), (present.cumsum() - 1)[sample.group]
+    shape = (len(groups), len(verdicts), size + 1)
+    cell = (group * len(verdicts) + row) * (size + 1) + np.where(human == MISSING, size, human)
 
     def count(mask: resampling.Bools, weights: Floats | None = None) -> Floats:
         return np.bincount(cell[mask], weights, int(np.prod(shape))).reshape(shape).astype(float)
 
     audited = count(sample.audited, weights[sample.audited])
-    return Counts(count(sample.used), audited, count(~sample.used).sum(-1), keys % size, ordered, groups)
+    return Counts(count(sample.used), audited, count(~sample.used).sum(-1), verdicts, ordered, groups)
 
 
-def pool_thin_strata(sample: Sample) -> tuple[Ints, Floats]:
+def rows_of(sample: Sample, verdict: Ints, size: int) -> tuple[Ints, Ints, Floats]:
+    """Each row's verdict, each item's row, and its weight in that row's audit sample, which is 0 if it is not in it.
+
+    A row's weights add up to its effective sample size, so equal weights are 1.
+    """
+    stratum, stands_for = _pool_thin_strata(sample)
+    keys = stratum * size + verdict
+    present = np.bincount(keys) > 0
+    row, weights = (present.cumsum() - 1)[keys], sample.audited * stands_for
+    total, squares = (np.bincount(row, weights**power) for power in (1, 2))
+    return np.flatnonzero(present) % size, row, (weights * (total / np.where(squares > 0, squares, 1))[row]).round(9)
+
+
+def _pool_thin_strata(sample: Sample) -> tuple[Ints, Floats]:
     """Each item's stratum after pooling, and how many unlabelled items an audited one of its own stratum stands for.
 
     A row of one or two audited items shows no variance, so many such rows make far too narrow an interval. Thin strata
@@ -80,14 +90,18 @@ def pool_thin_strata(sample: Sample) -> tuple[Ints, Floats]:
     return stratum, np.maximum(rest, 1e-6) / np.maximum(audited, 1)
 
 
+def borrowed_labels(agreeing: float, audited: float, size: int, ordered: bool) -> Floats:
+    """For each verdict, the chance of each label if all that is known is how often the whole audit agreed."""
+    rate = (agreeing + 0.5) / (audited + 1)
+    return rate * np.eye(size) + (1 - rate) * resampling.other_labels(size, ordered)
+
+
 def unseen_rows(counts: Counts) -> Floats:
     """The expected labels of the items outside the sample. A row with no audited item borrows the others' rate."""
     audited, size = counts.audited.sum(0), counts.size
-    agreeing = (audited[np.arange(len(audited)), counts.verdict].sum() + 0.5) / (audited[:, :size].sum() + 1)
+    agreeing = audited[np.arange(len(audited)), counts.verdict].sum()
     borrowed = np.zeros_like(audited)
-    borrowed[:, :size] = (agreeing * np.eye(size) + (1 - agreeing) * resampling.other_labels(size, counts.ordered))[
-        counts.verdict
-    ]
+    borrowed[:, :size] = borrowed_labels(agreeing, audited[:, :size].sum(), size, counts.ordered)[counts.verdict]
     totals = audited.sum(-1, keepdims=True)
     return counts.rest.sum(0)[:, None] * np.where(totals > 0, audited / np.where(totals > 0, totals, 1), borrowed)
 
@@ -121,22 +135,12 @@ def new_items(counts: Counts, stream: int = 0) -> Iterator[Floats]:
         added = phantoms * generator.gamma(weight, size=(draws, len(counts.verdict), 1))
         labelled, audited = (np.tensordot(questions, cells, 1) + added for cells in (counts.labelled, counts.audited))
         tables = counts.by_verdict(labelled + (questions @ counts.rest)[..., None] * _shares(audited, phantoms))
-        if counts.size > 1 and len(set(counts.verdict)) == 1:
-            # A judge that has always given one verdict may yet give another. Without this, its recall is certain.
-            other = (counts.verdict[0] + generator.integers(1, counts.size, draws)) % counts.size
-            label = generator.integers(counts.size, size=draws)
-            tables[np.arange(draws), other, label] += generator.exponential(size=draws)
-        yield tables
+        yield resampling.with_another_row(generator, tables, np.isin(np.arange(counts.size), counts.verdict))
 
 
 def _phantoms(counts: Counts, generator: np.random.Generator, draws: int) -> Floats:
-    """Rows with no audited item all agree in a quarter of the draws, and all disagree in another quarter.
-
-    With a coin each they would average out near a half, as if that had been measured.
-    """
     unaudited = ~counts.audited.any(axis=(0, 2))
-    agreeing = np.where(unaudited, generator.choice([0, 0.5, 0.5, 1], (draws, 1)), 0.5)
-    labels = resampling.phantom_labels(generator, draws, counts.verdict, counts.size, counts.ordered, agreeing)
+    labels = resampling.phantom_labels(generator, draws, counts.verdict, counts.size, counts.ordered, unaudited)
     return np.eye(counts.size + 1)[labels]
 
 

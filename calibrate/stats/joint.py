@@ -37,14 +37,8 @@ class Tables:
 
     def opened(self) -> "Tables":
         """Where every item has the same profile, with a phantom item of another: new items need not all have it."""
-        unused = np.flatnonzero(~self.point.any(axis=1))
-        if not len(unused) or len(unused) < len(self.point) - 1:
-            return self
-        generator, count = next(resampling.rounds(1, stream=1))
-        profile, label = generator.choice(unused, count), generator.integers(self.point.shape[1] - 1, size=count)
-        draws = self.draws.copy()
-        draws[np.arange(count), profile, label] += generator.exponential(size=count)
-        return Tables(self.point, draws)
+        generator, _ = next(resampling.rounds(1, stream=1))
+        return Tables(self.point, resampling.with_another_row(generator, self.draws, self.point.any(axis=1)))
 
     def estimate(self, statistic: Callable[[Floats], Floats], guesses: Sequence[Floats] = ()) -> Estimate:
         """Any statistic of the items that have a settled label.
@@ -93,12 +87,7 @@ class Routed:
 
     @cached_property
     def _rows(self) -> tuple[Ints, Ints, Floats]:
-        """Each row's verdict, each item's row, and its weight within its row's audit sample."""
-        stratum, stands_for = estimator.pool_thin_strata(self.sample)
-        keys, row = np.unique(stratum * self.size + self.verdict, return_inverse=True)
-        weights = self.sample.audited * stands_for
-        effective = np.bincount(row, weights) / np.maximum(np.bincount(row, weights**2), 1e-300)
-        return keys % self.size, row, weights * effective[row]
+        return estimator.rows_of(self.sample, self.verdict, self.size)
 
     def _cells(self, profile: Ints) -> Ints:
         return profile * self._columns + np.where(self.human == MISSING, self._columns - 1, self.human)
@@ -112,8 +101,8 @@ class Routed:
         table = table.reshape(profiles, self._columns)
         if (unseen := ~used & (seen[row] == 0)).any():
             settled = audited & (self.human != MISSING)
-            rate = (within[self._places[self.verdict] == self.human].sum() + 0.5) / (within[settled].sum() + 1)
-            labels = rate * np.eye(self.size) + (1 - rate) * resampling.other_labels(self.size, self.ordered)
+            agreeing = within[self._places[self.verdict] == self.human].sum()
+            labels = estimator.borrowed_labels(agreeing, within[settled].sum(), self.size, self.ordered)
             known = profile if stand_in is None else np.where(profile == MISSING, stand_in, profile)
             counts = np.bincount((known * self.size + self.verdict)[unseen], minlength=profiles * self.size)
             table[:, self._places] += counts.reshape(profiles, self.size) @ labels
@@ -148,8 +137,7 @@ class Routed:
             if stand_in is not None:
                 guess = np.where(unaudited, *(generator.integers(2, size=(draws, n)) for n in (1, rows)))
                 shape = np.where(shape == MISSING, stand_in[guess, items], shape)
-            agreeing = np.where(unaudited, generator.choice([0, 0.5, 0.5, 1], (draws, 1)), 0.5)
-            labels = resampling.phantom_labels(generator, draws, verdicts, self.size, self.ordered, agreeing)
+            labels = resampling.phantom_labels(generator, draws, verdicts, self.size, self.ordered, unaudited)
             phantom = shape * self._columns + self._places[labels]
             weight = generator.gamma(resampling.phantom_weight(rows), size=(draws, rows)) + 1e-200
             total = questions @ labelled

@@ -49,16 +49,32 @@ def other_labels(size: int, ordered: bool) -> Floats:
 
 
 def phantom_labels(
-    generator: np.random.Generator, draws: int, verdicts: Ints, size: int, ordered: bool, agreeing: Floats | float = 0.5
+    generator: np.random.Generator, draws: int, verdicts: Ints, size: int, ordered: bool, unaudited: Bools | None = None
 ) -> Ints:
-    """One imagined label a draw and verdict, which agrees with the verdict half the time.
+    """One imagined label a draw and row, which agrees with the row's verdict half the time.
 
-    It keeps an interval from collapsing when the sample happens to hold no error.
+    It keeps an interval from collapsing when the sample happens to hold no error. The `unaudited` rows all agree in a
+    quarter of the draws, and all disagree in another quarter: with a coin each they would average out near a half,
+    as if that had been measured.
     """
+    agreeing = 0.5 if unaudited is None else np.where(unaudited, generator.choice([0, 0.5, 0.5, 1], (draws, 1)), 0.5)
     chances = other_labels(size, ordered).cumsum(axis=1)[verdicts]
     coins, thresholds = generator.random((2, draws, len(verdicts)))
     others = ((thresholds * chances[:, -1])[..., None] >= chances[:, :-1]).sum(axis=-1)
     return np.where(coins < agreeing, verdicts, others)
+
+
+def with_another_row(generator: np.random.Generator, tables: Floats, used: Bools) -> Floats:
+    """Where one row alone is `used`, each drawn table gains a phantom item in another, with any settled label.
+
+    A judge that has always given one verdict may yet give another. Without this, its recall would be certain.
+    """
+    if used.sum() != 1 or used.all():
+        return tables
+    draws, opened = len(tables), tables.copy()
+    row, label = generator.choice(np.flatnonzero(~used), draws), generator.integers(tables.shape[-1] - 1, size=draws)
+    opened[np.arange(draws), row, label] += generator.exponential(size=draws)
+    return opened
 
 
 def phantom_weight(rows: int) -> float:
