@@ -4,7 +4,8 @@ import pytest
 
 from annotations import labelling
 from calibrate.configuration import configure
-from calibrate.reports import snapshots
+from calibrate.files import history
+from calibrate.reports import columns, snapshots
 from calibrate.reports.project import report
 from tests import data
 from tests.data import annotator, both_orders, figures, label, load, pairs, singles, verdict, work
@@ -140,3 +141,28 @@ def test_a_judge_that_passes_everything_still_has_intervals(db):
     found = figures(load(singles(40) + rows))
     assert found["pass_recall"].low < found["pass_recall"].value == 1
     assert found["kappa"].low < found["kappa"].value == 0 < found["kappa"].high
+
+
+def test_kept_columns_follow_every_change_to_items_verdicts_and_labels(db, monkeypatch):
+    def check():
+        project.refresh_from_db()
+        afresh = report(project)
+        with monkeypatch.context() as large:
+            large.setattr(columns, "KEPT_FROM", 0)
+            assert report(project) == afresh
+            large.setattr(columns.zstd, "compress", None)  # Nothing is built a second time.
+            assert report(project) == afresh
+        return afresh
+
+    project = load(pairs(40) + both_orders(30, conflicted=range(9)))
+    changes = [
+        lambda: work(annotator(project), 15),
+        lambda: load([verdict(n, "b", order="ab", sample=1, cost_usd=0.1) for n in range(30)]),
+        lambda: load(pairs(5, 40)),
+        lambda: load([*pairs(5, 45), verdict(46, "b")], batch="later"),
+        lambda: history.undo(project, project.intakes.order_by("pk")[1].pk, None),
+    ]
+    last = check()
+    for change in changes:
+        change()
+        assert last != (last := check())

@@ -11,7 +11,7 @@ from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.stats.agreement import Floats
-from judges.models import Answer, Judge, Verdict
+from judges.models import Answer, Judge, Summary, Verdict
 
 NO_PRICE = "Unknown: set a price per label or an hourly rate."
 NO_TIMES = "Unknown: no label has a recorded time. Set a price per label."
@@ -63,7 +63,9 @@ def judge_costs(frame: Frame, judges: list[Judge]) -> dict[int, Figure]:
     verdicts = Verdict.objects.filter(judge__in=voters)
     verdicts = frame.within(verdicts) if frame.batch else verdicts
     rows = verdicts.values_list("judge").annotate(Sum("cost_usd"), Count("cost_usd"), Count("value"))
-    totals = {pk: (dollars or 0, priced, parsed) for pk, dollars, priced, parsed in rows}
+    summaries = Summary.objects.filter(judge__in=voters)  # These are made anew whenever a verdict comes or goes.
+    table = frame.kept(("costs", sorted(voters)), summaries, lambda: {"totals": np.array(list(rows), dtype=float)})
+    totals = {int(pk): (dollars, priced, parsed) for pk, dollars, priced, parsed in np.nan_to_num(table["totals"])}
     # A run that stopped can have paid for answers that are not yet verdicts.
     waiting = Answer.objects.filter(version__in=voters, published=False)
     waiting = frame.within(waiting) if frame.batch else waiting

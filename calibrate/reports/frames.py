@@ -1,25 +1,24 @@
 """A project or one batch as arrays, one entry an item. Each part is loaded when first asked for."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import count
 from typing import Any
 
 import numpy as np
-from django.db.models import Max, QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models import Max, Q, QuerySet
 
 from annotations import human_labels
 from annotations.models import Batch, Criterion, Item, Label, Project, Task
+from calibrate.reports import columns
+from calibrate.reports.columns import Columns
 from calibrate.routing.evidence import Facts, Verdicts
 from calibrate.stats.estimator import MISSING, NEARLY_ALL
 from calibrate.stats.resampling import Bools, Ints
 from calibrate.stats.sample import NEVER, History, Sample, select
 from judges.models import Judge, Summary
-
-_WHOLE = ("id", "batch", "intake", "question", "purged", "turn", "claim")
-_ITEM = np.dtype([("u", "f8"), *((name, "i8") for name in _WHOLE)])
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,13 @@ class People:
     votes: dict[int, tuple[str, ...]]  # By position in the frame.
 
 
-def _commonest_first(names: list[str], codes: Ints) -> tuple[list[str], Ints]:
+def _commonest_first(names: list[str], codes: Ints) -> tuple[np.ndarray, Ints]:
     """Renumbers the names. The empty one becomes -1."""
     counts = np.bincount(codes, minlength=len(names))
     order = sorted((code for code, name in enumerate(names) if name), key=lambda code: (-counts[code], names[code]))
     renumbered = np.full(len(names), -1)
     renumbered[order] = np.arange(len(order))
-    return [names[code] for code in order], renumbered[codes]
+    return np.array([names[code] for code in order], str), renumbered[codes]
 
 
 class Frame:
@@ -48,46 +47,66 @@ class Frame:
         self.project, self.batch = project, batch
         self.criteria = list(Criterion.objects.filter(project=project))
         self._people: dict[int, People] = {}
+        self._batches = (
+            [batch.pk] if batch else list(Batch.objects.filter(project=project).values_list("pk", flat=True))
+        )
 
     def within(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         """Those of these rows whose item is in the frame."""
         return rows.filter(item__batch=self.batch) if self.batch else rows.filter(item__batch__project=self.project)
 
-    def _items(self) -> QuerySet[Item]:
-        return Item.objects.filter(batch=self.batch) if self.batch else Item.objects.filter(batch__project=self.project)
+    def kept(self, name: object, rows: QuerySet[Any], build: Callable[[], Columns]) -> Columns:
+        """As `columns.kept`, for this frame."""
+        return columns.kept((self.project.seed, self._batches, name), rows, build)
 
     @cached_property
-    def items(self) -> np.ndarray:
-        rows = self._items().values_list(
-            "u", "pk", "batch", "intake", "question", "purged", *(Coalesce(f, NEVER) for f in ("turn", "claim"))
-        )
-        loaded = np.fromiter(rows.iterator(20_000), _ITEM)
-        return loaded[np.argsort(loaded["id"])]
+    def _imported(self) -> Columns:
+        """What never changes of an item, in order of id."""
+        rows = Item.objects.filter(batch__in=self._batches)
+
+        def build() -> Columns:
+            models: dict[str, int] = defaultdict(count().__next__)
+            categories: dict[str, int] = defaultdict(count().__next__)
+            found = columns.read(
+                rows,
+                dict.fromkeys(("id", "batch", "intake", "question", "length_a"), int)
+                | {"u": float, "length_b": float, "category": categories.__getitem__}
+                | {"model_a": models.__getitem__, "model_b": models.__getitem__},
+            )
+            order = np.argsort(found["id"])
+            found = {name: column[order] for name, column in found.items()}
+            found["length_b"] = np.nan_to_num(found["length_b"]).astype(int)
+            found["models"], model = _commonest_first(list(models), np.r_[found["model_a"], found["model_b"]])
+            found["model_a"], found["model_b"] = np.split(model, 2)
+            found["categories"], found["category"] = _commonest_first(list(categories), found["category"])
+            return found
+
+        return self.kept("items", rows, build)
+
+    @cached_property
+    def items(self) -> Columns:
+        """Each item's id, batch, intake, question and u, and its turn, claim and purge, which are 0 if it has none."""
+        moved = Q(turn__isnull=False) | Q(claim__isnull=False) | Q(purged__gt=0)
+        rows = Item.stored.filter(moved, batch__in=self._batches)
+        found = columns.read(rows, {"id": int, "turn": float, "claim": float, "purged": int})
+        ids = found.pop("id")
+        fixed = {name: self._imported[name] for name in ("id", "batch", "intake", "question", "u")}
+        return fixed | {name: self.spread(ids, np.nan_to_num(column), NEVER) for name, column in found.items()}
 
     @cached_property
     def facts(self) -> Facts:
-        models: dict[str, int] = defaultdict(count().__next__)
-        categories: dict[str, int] = defaultdict(count().__next__)
-        question = self.items["question"]
-        rows = self._items().values_list("pk", "model_a", "model_b", "category", "length_a", "length_b")
-        coded = ((pk, models[a], models[b], categories[c], x, y or 0) for pk, a, b, c, x, y in rows.iterator(20_000))
-        ids, *columns = np.fromiter(coded, (np.int64, 6)).T
-        a, b, category, length_a, length_b = (self.spread(ids, column, 0) for column in columns)
-        model_names, model = _commonest_first(list(models), np.r_[a, b])
-        category_names, category = _commonest_first(list(categories), category)
-        return Facts(
-            question, model[: len(a)], model[len(a) :], category, length_a, length_b, model_names, category_names
-        )
+        found: dict[str, Any] = {field.name: self._imported[field.name] for field in fields(Facts)}
+        return Facts(**found | {name: found[name].tolist() for name in ("models", "categories")})
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self._imported["id"])
 
     def spread(self, item_ids: Any, values: Any, fill: float | bool) -> Any:
         """An array of `fill`, with `values` at these items. Items that are not in the frame are passed over."""
-        ids, spread = np.asarray(item_ids, dtype=np.int64), np.full(len(self), fill)
+        ids, spread, own = np.asarray(item_ids, dtype=np.int64), np.full(len(self), fill), self._imported["id"]
         if len(self):
-            positions = np.searchsorted(self.items["id"], ids).clip(max=len(self) - 1)
-            present = self.items["id"][positions] == ids
+            positions = np.searchsorted(own, ids).clip(max=len(self) - 1)
+            present = own[positions] == ids
             spread[positions[present]] = np.broadcast_to(np.asarray(values, dtype=spread.dtype), ids.shape)[present]
         return spread
 
@@ -136,13 +155,31 @@ class Frame:
             votes={int(row): humans[entry[row]].votes for row in np.flatnonzero(entry >= 0)},
         )
 
+    def of_verdicts(self, name: str, judge: Judge, criterion: Criterion, build: Callable[[], Columns]) -> Columns:
+        """Columns that follow from this judge's verdicts alone, and are kept until those change.
+
+        They must name their items by id, since the frame can gain items meanwhile.
+        """
+        ids = self._imported["id"]
+        span = (int(ids[0]), int(ids[-1])) if len(ids) else (0, 0)
+        rows = Summary.objects.filter(judge=judge.pk, criterion=criterion, item__gte=span[0], item__lte=span[1])
+        return self.kept((name, judge.pk, criterion.pk, criterion.values), rows, build)
+
     def verdicts(self, judge: Judge, criterion: Criterion) -> Verdicts:
         """An unsaved judge has none."""
         rows = Summary.objects.filter(judge=judge.pk, criterion=criterion)
         rows = self.within(rows) if self.batch else rows
-        index = criterion.scale.index
-        found = rows.values_list("item", "value", "entropy", "score", "gap").iterator(20_000)
-        table = np.fromiter(((pk, index.get(value or "", MISSING), *rest) for pk, value, *rest in found), (float, 5))
-        ids = table[:, 0]
-        floats = (self.spread(ids, table[:, column], np.nan) for column in (2, 3, 4))
-        return Verdicts(self.spread(ids, table[:, 1], MISSING), self.spread(ids, True, False), *floats)
+        index = defaultdict(lambda: MISSING, criterion.scale.index)
+        kinds: dict[str, Any] = {"item": int, "value": index.__getitem__}
+        kinds |= dict.fromkeys(("entropy", "score", "gap"), float)
+
+        def build() -> Columns:
+            found = columns.read(rows, kinds)
+            return {"verdict": found.pop("value"), **found}
+
+        return self.as_verdicts(self.of_verdicts("summaries", judge, criterion, build))
+
+    def as_verdicts(self, found: Columns) -> Verdicts:
+        entry = self.spread(found["item"], np.arange(len(found["item"])), -1)
+        floats = (np.r_[found[name], np.nan][entry] for name in ("entropy", "score", "gap"))
+        return Verdicts(np.r_[found["verdict"], MISSING][entry], entry >= 0, *floats)

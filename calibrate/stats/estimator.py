@@ -139,7 +139,7 @@ def new_items(counts: Counts, stream: int = 0) -> Iterator[Floats]:
 
 
 def _phantoms(counts: Counts, generator: np.random.Generator, draws: int) -> Floats:
-    unaudited = ~counts.audited.any(axis=(0, 2))
+    unaudited = counts.audited.sum(axis=(0, 2)) == 0
     labels = resampling.phantom_labels(generator, draws, counts.verdict, counts.size, counts.ordered, unaudited)
     return np.eye(counts.size + 1)[labels]
 

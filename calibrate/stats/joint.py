@@ -38,7 +38,7 @@ class Tables:
     def opened(self) -> "Tables":
         """Where every item has the same profile, with a phantom item of another: new items need not all have it."""
         generator, _ = next(resampling.rounds(1, stream=1))
-        return Tables(self.point, resampling.with_another_row(generator, self.draws, self.point.any(axis=1)))
+        return Tables(self.point, resampling.with_another_row(generator, self.draws, self.point.sum(axis=1) > 0))
 
     def estimate(self, statistic: Callable[[Floats], Floats], guesses: Sequence[Floats] = ()) -> Estimate:
         """Any statistic of the items that have a settled label.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -33,10 +34,15 @@ class Drawn:
         return Estimate(self.value, *resampling.limits(self.value, self.lows, self.highs))
 
 
+@cache
+def _stretch(groups: int) -> Floats:
+    return np.sqrt((groups + 1) / np.random.default_rng(0).chisquare(max(groups - 1, 0.1), resampling.DRAWS))
+
+
 def _drawn(value: float, lows: Floats, highs: Floats, group: Ints, worth: Floats) -> Drawn:
     """Stretches the draws from a normal's spread to Student's, which matters in a slice of few questions."""
     groups = int(np.count_nonzero(np.bincount(group)))
-    stretch = np.sqrt((groups + 1) / np.random.default_rng(0).chisquare(max(groups - 1, 0.1), len(lows)))
+    stretch = _stretch(groups)
     stretched = (draws.mean() + stretch * (draws - draws.mean()) for draws in (lows, highs))
     return Drawn(value, *(draws.clip(worth.min(), worth.max()) for draws in stretched))
 

@@ -83,7 +83,9 @@ def phantom_weight(rows: int) -> float:
 
 def limits(point: float, low_draws: Floats, high_draws: Floats) -> tuple[float, float]:
     """The 2.5th and 97.5th percentiles of the defined draws, widened to hold the point estimate."""
-    lows, highs = low_draws[~np.isnan(low_draws)], high_draws[~np.isnan(high_draws)]
+    lows, highs = (np.sort(draws[~np.isnan(draws)]) for draws in (low_draws, high_draws))
     if not len(lows) or not len(highs):
         return np.nan, np.nan
-    return float(np.fmin(point, np.quantile(lows, 0.025))), float(np.fmax(point, np.quantile(highs, 0.975)))
+    # As np.quantile, in a quarter of its time. A report on many judges takes thousands of these.
+    low, high = (np.interp(q * (len(d) - 1), np.arange(len(d)), d) for q, d in ((0.025, lows), (0.975, highs)))
+    return float(np.fmin(point, low)), float(np.fmax(point, high))
