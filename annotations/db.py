@@ -1,4 +1,4 @@
-"""What the ORM does not do fast enough or at all: the project's lock, bulk writes, and renewed leases."""
+"""What the ORM does not do fast enough or at all: the project's lock, bulk reads and writes, and renewed leases."""
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, TypeVar
 
+import msgspec
 from django.db import DatabaseError, connection, transaction
-from django.db.models import Model, QuerySet
+from django.db.models import F, Lookup, Model, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from annotations import sql
@@ -44,6 +46,34 @@ def chunks(rows: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
         yield chunk
 
 
+class _Among(Lookup):
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, parameters = self.process_lhs(compiler, connection)
+        return f"{column} IN (SELECT value FROM json_each(%s))", (*parameters, self.rhs)
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, parameters = self.process_lhs(compiler, connection)
+        # Unless something had to be escaped, an array is spelled as in JSON.
+        values = msgspec.json.decode(self.rhs) if "\\" in self.rhs else f"{{{self.rhs[1:-1]}}}"
+        return f"{column} = ANY(%s)", (*parameters, values)
+
+
+def among(field: str, values: Iterable[int] | Iterable[str]) -> Lookup:
+    """`filter(among("pk", ids))` is `filter(pk__in=ids)` with one parameter for all, in a tenth of the time."""
+    return _Among(F(field), msgspec.json.encode(list(values)).decode())
+
+
+def unseen(*pks: int) -> RawSQL:
+    """A few ids, or one, that the planner cannot look at.
+
+    Its statistics know nothing of a new batch, judge or import. It would expect no rows, and scan all of them for
+    every chunk.
+    """
+    return RawSQL(f"VALUES {', '.join(['((SELECT %s))'] * len(pks))}" if pks else "NULL", pks)
+
+
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Inserts rows of plain values, several times faster than `bulk_create`. Call it inside a transaction."""
     quote = connection.ops.quote_name
@@ -64,7 +94,7 @@ def update(model: type[Model], column: str, ids: Sequence[int], values: Sequence
         if connection.vendor == "postgresql":
             source = "unnest(%s::bigint[], %s::float8[]) AS new (id, value)"
             statement = f"UPDATE {table} SET {column} = new.value FROM {source} WHERE {table}.id = new.id"
-            cursor.execute(statement, [list(ids), list(values)])
+            cursor.execute(statement, [f"{{{','.join(map(str, numbers))}}}" for numbers in (ids, values)])
         else:
             cursor.executemany(f"UPDATE {table} SET {column} = %s WHERE id = %s", list(zip(values, ids, strict=True)))
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from math import isnan
 
 from django.db.models import QuerySet
@@ -17,28 +18,27 @@ _COLUMNS = ("item_id", "judge_id", "criterion_id", "value", "entropy", "score", 
 def votes(verdicts: QuerySet[Verdict]) -> dict[tuple[int, int], list[Vote]]:
     """The verdicts, ready to pool, by judge and criterion id."""
     found = defaultdict(list)
-    for criterion, *fields in verdicts.values_list("criterion", *Vote._fields).iterator():
-        vote = Vote(*fields)
-        found[vote.judge, criterion].append(vote)
+    for row in verdicts.values_list(*Vote._fields, "criterion").iterator():
+        found[row[1], row[-1]].append(Vote._make(row[:-1]))
     return found
 
 
 def refresh(project: Project, judge_ids: Iterable[int], item_ids: Sequence[int]) -> None:
     """Rebuilds these judges' summaries of a chunk of items, and those of the panels that they sit on."""
-    changed = set(judge_ids)
+    changed, chunk = set(judge_ids), db.among("item", item_ids)
     judges = [j for j in Judge.objects.filter(project=project) if j.pk in changed or changed.intersection(j.members)]
     voters = {voter for judge in judges for voter in judge.voters}
-    cast = votes(Verdict.objects.filter(item__in=item_ids, judge__in=voters))
+    cast = votes(Verdict.objects.filter(chunk, judge__in=db.unseen(*voters)))
     criteria = list(Criterion.objects.filter(project=project))
     for judge in judges:
-        rows = []
+        rows: list[tuple[object, ...]] = []
         for criterion in criteria:
             ballots = (vote for voter in judge.voters for vote in cast[voter, criterion.pk])
             pooled = pool(criterion.scale, ballots, judge.swap_and_agree)
-            columns = (pooled.item, pooled.verdict, pooled.entropy, pooled.score, pooled.gap)
-            for item, verdict, *numbers in zip(*(column.tolist() for column in columns), strict=True):
-                value = None if verdict == NO_VERDICT else criterion.values[verdict]
-                rows.append((item, judge.pk, criterion.pk, value, *(None if isnan(x) else x for x in numbers)))
+            values = [None if at == NO_VERDICT else criterion.values[at] for at in pooled.verdict.tolist()]
+            measures = (pooled.entropy, pooled.score, pooled.gap)
+            numbers = ([None if isnan(x) else x for x in measure.tolist()] for measure in measures)
+            rows += zip(pooled.item.tolist(), repeat(judge.pk), repeat(criterion.pk), values, *numbers)
         with db.locked(project.pk):
-            Summary.objects.filter(judge=judge, criterion__in=criteria, item__in=item_ids).delete()
+            Summary.objects.filter(chunk, judge=db.unseen(judge.pk), criterion__in=criteria).delete()
             db.insert(Summary, _COLUMNS, rows)

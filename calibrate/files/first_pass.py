@@ -58,6 +58,7 @@ class FirstPass:
             self.label_count += len(labels)
             count += len(items)
             progress(f"Read {count:,} items and {self.verdict_count:,} verdicts")
+        stage.writer.wait()
         if not (count or self.verdict_count or self.label_count):
             left_out = " ".join(self.left_out()) or "Check that the file was saved with its data."
             raise InputError(f"There are no rows to import. {left_out}")
@@ -120,17 +121,20 @@ class FirstPass:
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
     """Bounded in rows and in text, so that long responses need no more memory or lock time than short ones."""
     chunk: list[Record] = []
-    size = length = 0
+    size, spelled, measure = 0, bytearray(), msgspec.json.Encoder().encode_into
     for record in records:
         chunk.append(record)
-        if isinstance(record, ItemRecord):
-            size += (length := len(msgspec.json.encode(record.texts)))
-        elif isinstance(record, VerdictRecord):
-            size += (length := len(record.rationale))
+        if isinstance(record, VerdictRecord):
+            length = len(record.rationale)
+        elif isinstance(record, ItemRecord):
+            measure(record.texts, spelled)
+            length = len(spelled)
+        else:
+            length = 0
         if length > limits.ITEM and isinstance(record, ItemRecord | VerdictRecord):
             cause = f"an item's texts, or a rationale, may hold {limits.spelled(limits.ITEM)}."
             raise record.place.error(None, f"{cause} Shorten this one.")
-        if len(chunk) == db.CHUNK or size > _TEXT_A_CHUNK:
+        if (size := size + length) > _TEXT_A_CHUNK or len(chunk) == db.CHUNK:
             yield chunk
             chunk, size = [], 0
     if chunk:

@@ -10,6 +10,7 @@ from annotations import activity, db, labelling, projects
 from annotations.criteria import parse_scale
 from annotations.errors import InputError, quoted
 from annotations.models import Batch, Criterion, Intake, Label, Project, User
+from annotations.writer import Writer
 from calibrate import intakes
 from calibrate.criteria import is_placeholder
 from calibrate.files import records as cells
@@ -57,15 +58,16 @@ def run(
     except ValueError as error:
         raise InputError(f"The batch name {error}") from None
 
-    with intakes.opened(project, progress) as intake, TemporaryFile() as spool:
+    with intakes.opened(project, progress) as intake, TemporaryFile() as spool, Writer() as writer:
         project.refresh_from_db()
         batch, _ = Batch.stored.get_or_create(project=project, name=name, defaults={"intake": intake})
-        stage, first_pass = Stage(project, batch, intake), FirstPass(spool)
+        stage, first_pass = Stage(project, batch, intake, writer), FirstPass(spool)
         first_pass.read(records, stage, progress)
         plans = first_pass.survey.plan(project, intake, bool(stage.pairs), scale)
         for done, chunk in first_pass.verdicts():
             stage.verdicts(chunk, plans)
             progress(f"Stored {done:,} of {first_pass.verdict_count:,} verdicts")
+        writer.wait()
         for done, histories in first_pass.labels():
             stage.labels(histories, plans, source)
             progress(f"Stored {done:,} of {first_pass.label_count:,} labels")

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from annotations.errors import quoted
 from calibrate.files import guessing, limits, mapping, records
@@ -136,6 +135,3 @@ class Layout:
             f"none of the columns ({found}) is known as the {missing}.{absent} Name it, as in --map {missing}=COLUMN. "
             + SHAPES
         )
-
-
-layout = lru_cache(256)(Layout)

@@ -22,6 +22,7 @@ from calibrate.files.records import (
 from calibrate.files.scales import PAIR_WORDS
 
 T = TypeVar("T")
+_LAYOUTS_KEPT = 256
 _NO_ERROR = {"", "0", "0.0", "false", "no", "n", "none", "null", "nan", "na", "n/a", "-", "[]", "{}"}
 
 
@@ -31,7 +32,7 @@ def read(rows: Iterable[Row], *, textual: bool, entries: Sequence[Entry] = ()) -
 
 
 def _plain(cell: Any) -> str:
-    return cell if type(cell) is str else "" if cell is None or cell != cell else as_text(cell)
+    return str(cell) if type(cell) in (str, int) else "" if cell is None or cell != cell else as_text(cell)
 
 
 class Reader:
@@ -39,20 +40,14 @@ class Reader:
         """`formulas` says that the file is one in which a gold export would have escaped them."""
         self.textual, self.entries, self.formulas = textual, tuple(entries), formulas
         self.used: dict[Entry, None] = {}
+        self._layouts: dict[tuple[str, ...], Layout] = {}
         self._batch: Any = None
         self._references: dict[str, tuple[Place, str]] = {}
         self._ratings = set(PASS_FAIL.values)
 
     def read(self, rows: Iterable[Row]) -> Iterator[Record]:
-        columns = None
         for self.place, self.row in rows:
-            if columns != (columns := tuple(self.row)):
-                try:
-                    self.layout: Layout = layouts.layout(columns, self.entries)
-                except ValueError as error:
-                    raise self.place.error(None, str(error)) from None
-                self.used.update(dict.fromkeys(self.layout.entries))
-            layout = self.layout
+            self.layout = layout = self._layouts.get(columns := tuple(self.row)) or self._lay_out(columns)
             if layout.paths:
                 self.row = self.row | {path: mapping.dig(self.row, path) for path in layout.paths}
             if layout.gold:
@@ -80,6 +75,16 @@ class Reader:
             name = mapping.folded(column)
             advice = f"Say which it is: --map label={name}, or --map reference={name} to show it to annotators."
             raise place.error(column, f"this could be a reference answer, but holds only ratings. {advice}")
+
+    def _lay_out(self, columns: tuple[str, ...]) -> Layout:
+        if len(self._layouts) > _LAYOUTS_KEPT:
+            self._layouts.clear()
+        try:
+            layout = self._layouts[columns] = Layout(columns, self.entries)
+        except ValueError as error:
+            raise self.place.error(None, str(error)) from None
+        self.used.update(dict.fromkeys(layout.entries))
+        return layout
 
     def _restore_gold(self) -> None:
         if self.textual:
@@ -211,6 +216,8 @@ class Reader:
 
 
 def _order(cell: Any) -> str:
+    if cell in ("ab", "ba"):
+        return cell
     order = records.name(cell).lower()
     if order not in ("", "ab", "ba"):
         raise ValueError(f"{quoted(cell)} is not an order. Use ab if response a was shown first, and ba if b was.")
@@ -218,6 +225,8 @@ def _order(cell: Any) -> str:
 
 
 def _sample(cell: Any) -> int:
+    if type(cell) is int and 0 <= cell < 1000:
+        return cell
     sample = records.amount(cell) or 0.0
     if not sample.is_integer():
         raise ValueError(f"{quoted(cell)} is not a whole number. Number the samples 0, 1, 2 and so on.")

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 from math import floor, isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from pydantic_core import from_json
@@ -16,7 +16,7 @@ from annotations.texts import Texts
 DEFAULT_CRITERION = "overall"
 
 
-class Place(NamedTuple):
+class Place(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """Where a record was read."""
 
     file: str
@@ -33,7 +33,7 @@ class Place(NamedTuple):
 Row = tuple[Place, dict[str, Any]]
 
 
-class ItemRecord(msgspec.Struct):
+class ItemRecord(msgspec.Struct, gc=False):
     place: Place
     id: str
     texts: Texts
@@ -41,7 +41,7 @@ class ItemRecord(msgspec.Struct):
     category: str = ""
 
 
-class VerdictRecord(msgspec.Struct, array_like=True):
+class VerdictRecord(msgspec.Struct, array_like=True, gc=False):
     place: Place
     item_id: str
     judge: str
@@ -109,7 +109,9 @@ def is_blank(cell: Any) -> bool:
 
 def name(cell: Any) -> str:
     """An id or a name, as typed; empty if the cell is. Like the other cell readers, it raises ValueError."""
-    if type(cell) is not str:
+    if type(cell) is int:
+        cell = str(cell)
+    elif type(cell) is not str:
         if isinstance(cell, list | dict):
             raise ValueError("this must be a short text, not a list or an object.")
         cell = "" if is_blank(cell) else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
@@ -174,7 +176,8 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 
 def digest(content: Any) -> bytes:
     # Windows and spreadsheets rewrite the line ends inside a text, which does not make it another text.
-    return blake2b(_encode(content).replace(b"\\r\\n", b"\\n"), digest_size=8).digest()
+    spelled = _encode(content)
+    return blake2b(spelled.replace(b"\\r\\n", b"\\n") if b"\\" in spelled else spelled, digest_size=8).digest()
 
 
 def made_id(*content: Any) -> str:

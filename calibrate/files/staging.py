@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db import connection, transaction
@@ -15,6 +15,7 @@ from annotations.errors import quoted
 from annotations.models import Annotator, Batch, Content, Intake, Item, Label, Project
 from annotations.scales import PASS_FAIL
 from annotations.texts import plain
+from annotations.writer import Writer
 from calibrate.files import records
 from calibrate.files.records import ItemRecord, LabelRecord, VerdictRecord
 from calibrate.files.scales import Plan
@@ -31,9 +32,19 @@ def _digest(content: Any) -> int:
     return int.from_bytes(records.digest(content), signed=True)
 
 
+class _NewItem(NamedTuple):
+    record: ItemRecord
+    row: tuple[Any, ...]
+    body: str
+
+
 class Stage:
-    def __init__(self, project: Project, batch: Batch, intake: Intake) -> None:
-        self.project, self.batch, self.intake = project, batch, intake
+    """`items` and `verdicts` make rows, and leave it to `writer` to compare them with those stored and add the new."""
+
+    def __init__(self, project: Project, batch: Batch, intake: Intake, writer: Writer) -> None:
+        self.project, self.batch, self.intake, self.writer = project, batch, intake, writer
+        self._items = Item.stored.filter(batch=db.unseen(batch.pk))
+        self._keyed = blake2b(key=project.seed.encode(), digest_size=12)
         self.pairs = project.pairs
         self.counts: Counter[str] = Counter()
         self.extra_fields: dict[str, None] = {}
@@ -46,31 +57,41 @@ class Stage:
 
     def _random_pair(self, key: str) -> tuple[float, float]:
         """The item's permanent u and v. The project's secret seed keys them, so no id or order can steer them."""
-        bits = blake2b(_encode([self.batch.name, key]), key=self.project.seed.encode(), digest_size=12).digest()
-        return int.from_bytes(bits[:6]) / 2**48, int.from_bytes(bits[6:]) / 2**48
+        keyed = self._keyed.copy()
+        keyed.update(_encode([self.batch.name, key]))
+        u, v = divmod(int.from_bytes(keyed.digest()), 2**48)
+        return u / 2**48, v / 2**48
 
     def items(self, chunk: list[ItemRecord]) -> None:
-        stored = Item.stored.filter(batch=self.batch, key__in=[record.id for record in chunk])
-        known = {row[0]: row for row in stored.values_list(*_ITEM_COLUMNS[:6])}
-        rows, bodies = [], {}
+        made, owners = [], (self.batch.pk, self.intake.pk)
         for record in chunk:
             texts = record.texts
             self._check_shape(record)
             digest = _digest([texts.prompt, texts.responses, texts.passages, texts.reference])
             identity = (record.id, digest, record.category, *record.models, _digest(texts.group or texts.prompt))
+            lengths = (len(plain(texts.responses[0])), len(plain(texts.responses[1])) if self.pairs else None)
+            made.append(_NewItem(record, (*identity, *lengths, *self._random_pair(record.id), *owners), texts.dump()))
+        self.writer.submit(self._store_items, made)
+
+    def _store_items(self, made: list[_NewItem]) -> None:
+        stored = self._items.filter(db.among("key", [item.record.id for item in made]))
+        known = {row[0]: row for row in stored.values_list(*_ITEM_COLUMNS[:6])}
+        rows, bodies = [], []
+        for record, row, body in made:
             if record.id in known:
-                self._check_same(record, known[record.id], identity)
-                self.counts["known_items"] += 1
+                self._check_same(record, known[record.id][:6], row[:6])
                 continue
-            known[record.id], bodies[record.id] = identity, texts.dump()
-            lengths = [*(len(plain(response)) for response in texts.responses), None][:2]
-            rows.append((*identity, *lengths, *self._random_pair(record.id), self.batch.pk, self.intake.pk))
-            self.extra_fields.update(dict.fromkeys(texts.extra))
+            known[record.id] = row
+            rows.append(row)
+            bodies.append(body)
+            if record.texts.extra:
+                self.extra_fields.update(dict.fromkeys(record.texts.extra))
         with transaction.atomic():
             db.insert(Item, _ITEM_COLUMNS, rows)
-            ids = stored.values_list("pk", "key") if rows else []
-            db.insert(Content, ["item_id", "body"], [(pk, bodies[key]) for pk, key in ids if key in bodies])
-        self.counts["items"] += len(rows)
+            newest = Item.stored.filter(intake=db.unseen(self.intake.pk)).order_by("-pk")[: len(rows)]
+            ids = sorted(newest.values_list("pk", flat=True))
+            db.insert(Content, ["item_id", "body"], zip(ids, bodies, strict=True))
+        self.counts.update(items=len(rows), known_items=len(made) - len(rows))
 
     def _check_shape(self, record: ItemRecord) -> None:
         pair = len(record.texts.responses) == 2
@@ -92,7 +113,7 @@ class Stage:
 
     def _item_ids(self, chunk: Sequence[VerdictRecord | LabelRecord]) -> dict[str, int]:
         keys = {record.item_id for record in chunk}
-        found = list(Item.stored.filter(batch=self.batch, key__in=keys).values_list("key", "pk", "purged"))
+        found = list(self._items.filter(db.among("key", keys)).values_list("key", "pk", "purged"))
         ids, self._purged = {key: pk for key, pk, _ in found}, {pk for _, pk, purged in found if purged}
         if len(ids) < len(keys):
             lost = next(record for record in chunk if record.item_id not in ids)
@@ -112,26 +133,33 @@ class Stage:
         return self.judges[record.judge].pk
 
     def verdicts(self, chunk: list[VerdictRecord], plans: dict[str, Plan]) -> None:
-        ids = self._item_ids(chunk)
-        stored = Verdict.stored.filter(item__in=ids.values(), judge__in={self._judge(record) for record in chunk})
-        known = {row[:-1]: row[-1] for row in stored.values_list(*_VERDICT_KEY, "digest")}
-        rows = []
+        ids, made, intake = self._item_ids(chunk), [], self.intake.pk
+        sources: dict[tuple[str, str], tuple[int, Plan]] = {}
         for record in chunk:
-            plan = plans[record.criterion.casefold()]
+            if (names := (record.judge, record.criterion)) not in sources:
+                sources[names] = (self._judge(record), plans[record.criterion.casefold()])
+            judge, plan = sources[names]
             order = (record.order or "ab") if self.pairs else ""
-            key = (ids[record.item_id], self._judge(record), plan.criterion.pk, order, record.sample)
+            key = (ids[record.item_id], judge, plan.criterion.id, order, record.sample)
             value = record.value and plan.spellings[record.value.casefold()]
             rationale = record.rationale.replace("\0", "\N{REPLACEMENT CHARACTER}")
-            content = (value, record.score_a, record.score_b, _probabilities(record, plan), rationale)
-            digest = _digest(content)
+            said = (value, record.score_a, record.score_b, _probabilities(record, plan))
+            digest = _digest((*said, rationale))
+            rest = (*said, "" if key[0] in self._purged else rationale, record.cost_usd, digest, intake)
+            made.append((record, key, rest))
+        self.writer.submit(self._store_verdicts, made)
+
+    def _store_verdicts(self, made: list[tuple[VerdictRecord, tuple[Any, ...], tuple[Any, ...]]]) -> None:
+        items, judges = ({key[part] for _, key, _ in made} for part in (0, 1))
+        stored = Verdict.stored.filter(db.among("item", items), judge__in=db.unseen(*judges))
+        known = {row[:-1]: row[-1] for row in stored.values_list(*_VERDICT_KEY, "digest")}
+        rows, unparsed = [], 0
+        for record, key, rest in made:
             if key not in known:
-                known[key] = digest
-                content = (*content[:-1], "") if key[0] in self._purged else content
-                rows.append((*key, *content, record.cost_usd, digest, self.intake.pk))
-                self.counts["unparsed"] += value is None
-            elif known[key] == digest:
-                self.counts["known_verdicts"] += 1
-            else:
+                known[key] = rest[-2]
+                rows.append(key + rest)
+                unparsed += rest[0] is None
+            elif known[key] != rest[-2]:
                 raise record.place.error(
                     record.column,
                     f"{quoted(record.judge)} already has a different verdict or rationale on {quoted(record.item_id)} "
@@ -140,12 +168,12 @@ class Stage:
                 )
         with transaction.atomic():
             db.insert(Verdict, [*_VERDICT_COLUMNS, "digest", "intake_id"], rows)
-        self.counts["verdicts"] += len(rows)
+        self.counts.update(verdicts=len(rows), known_verdicts=len(made) - len(rows), unparsed=unparsed)
 
     def labels(self, histories: list[list[LabelRecord]], plans: dict[str, Plan], source: str) -> None:
         """Each history is one person's labels of one item and criterion, in file order; the last one counts."""
         ids = self._item_ids([history[0] for history in histories])
-        stored = Label.stored.filter(item__in=ids.values(), current=True)
+        stored = Label.stored.filter(db.among("item", ids.values()), current=True)
         known = {row[:3]: row[3:] for row in stored.values_list(*_LABEL_COLUMNS[:3], "pk", "value", "source")}
         rows = []
         for history in histories:
@@ -176,7 +204,7 @@ class Stage:
     def replace_labels(self, source: str) -> None:
         """Changed labels cannot be staged beside the ones that they replace, so this is part of publishing."""
         for pks in db.chunks(self._replaced):
-            Label.stored.filter(pk__in=pks).update(current=False)
+            Label.stored.filter(db.among("pk", pks)).update(current=False)
         self._insert_labels(self._replacements, source)
 
     def _insert_labels(self, rows: list[tuple[Any, ...]], source: str) -> None:

@@ -94,6 +94,7 @@ def decoded(name: str, stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
         text = io.TextIOWrapper(stream, encoding=chosen, newline="")
     except (LookupError, ValueError):
         raise InputError(f"{quoted(encoding)} is not an encoding. Use one such as utf-8 or cp1252.") from None
+    text._CHUNK_SIZE = 2**16  # type: ignore[attr-defined]  # The default, 8 KB, is only a few rows.
     try:
         yield text
     except UnicodeError:
