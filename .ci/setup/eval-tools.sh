@@ -1,9 +1,9 @@
-# Recent releases of Inspect and promptfoo, which write the files that tests/files/test_real_tools.py imports.
-eval_tools="${XDG_CACHE_HOME:-$HOME/.cache}/calibrate-ci/eval-tools"
+# Inspect, promptfoo and datasets: they write the files that tests/files imports, and load those that tests/gold exports.
+eval_tools="${XDG_CACHE_HOME:-$HOME/.cache}/calibrate-ci/real-tools"
 export EVAL_TOOLS="$eval_tools"
 if [ ! -f "$eval_tools/ready" ]; then
-  uv venv --quiet --clear "$eval_tools/inspect"
-  uv pip install --quiet --python "$eval_tools/inspect/bin/python" inspect-ai==0.3.299 openai
+  uv venv --quiet --clear "$eval_tools/python"
+  uv pip install --quiet --python "$eval_tools/python/bin/python" inspect-ai==0.3.299 openai datasets
   micromamba create -y -q -p "$eval_tools/node" -c conda-forge 'nodejs>=24' >/dev/null
   (
     PATH="$eval_tools/node/bin:$PATH"

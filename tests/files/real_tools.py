@@ -22,15 +22,11 @@ task = Task(samples, name="quiz", scorer=[includes(), model_graded_qa(model="ope
 for log_format in ("eval", "json"):
     eval(task, model="openai-api/mock/pupil", log_dir=log_format, log_format=log_format, display="none")
 """
-# With its telemetry off, promptfoo still tries to report that it is off. This keeps it on loopback.
-_LOOPBACK_ONLY = """
-const { Socket } = require("net"), connect = Socket.prototype.connect;
-Socket.prototype.connect = function (...given) {
-  if (given.flat()[0].host === "127.0.0.1") return connect.apply(this, given);
-  process.nextTick(() => this.destroy(new Error("loopback only")));
-  return this;
-};
-"""
+_QUIET = {
+    **{f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")},
+    **dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"), "1"),
+    "NODE_OPTIONS": f'--require "{Path(__file__).with_name("loopback.cjs")}"',
+}
 
 
 class _Model(BaseHTTPRequestHandler):
@@ -65,24 +61,28 @@ def _model():
             server.shutdown()
 
 
-def _installed(program):
+@contextmanager
+def tools(folder):
+    """Yields a function that runs `python`, `node` or `promptfoo` in the folder, with their telemetry off."""
     if not os.environ.get("EVAL_TOOLS"):
-        raise services.Missing("Inspect and promptfoo are not installed (see .ci/setup/eval-tools.sh)")
-    return Path(os.environ["EVAL_TOOLS"]) / program
+        raise services.Missing("Inspect, promptfoo and datasets are not installed: source .ci/setup/eval-tools.sh")
+    bins = [str(Path(os.environ["EVAL_TOOLS"]) / part) for part in ("python/bin", "node/bin", "node_modules/.bin")]
+    environment = _QUIET | {"PATH": os.pathsep.join([*bins, os.environ["PATH"]]), "HOME": str(folder)}
 
+    def run(*command, **variables):
+        return subprocess.run(
+            command, cwd=folder, env=environment | variables, capture_output=True, text=True, timeout=600
+        )
 
-def _run(command, folder, **variables):
-    environment = {"PATH": os.environ["PATH"], "HOME": str(folder)} | variables
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
+    yield run
 
 
 @contextmanager
 def inspect_logs(folder):
     """Yields a folder that holds the same task's log as .eval and as .json."""
-    python = _installed("inspect/bin/python")
-    with _model() as url:
+    with tools(folder) as run, _model() as url:
         confined = {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "127.0.0.1"}
-        done = _run([python, "-c", _INSPECT], folder, MOCK_BASE_URL=f"{url}/v1", MOCK_API_KEY="none", **confined)
+        done = run("python", "-c", _INSPECT, MOCK_BASE_URL=f"{url}/v1", MOCK_API_KEY="none", **confined)
     assert done.returncode == 0, done.stderr
     yield folder
 
@@ -90,9 +90,7 @@ def inspect_logs(folder):
 @contextmanager
 def promptfoo_results(folder):
     """Yields a folder that holds out.json and out.jsonl."""
-    program = _installed("node/bin/node"), _installed("node_modules/.bin/promptfoo")
-    (folder / "loopback.cjs").write_text(_LOOPBACK_ONLY)
-    with _model() as url:
+    with tools(folder) as run, _model() as url:
         pupil, grader = (
             {"id": f"openai:chat:{name}", "config": {"apiBaseUrl": f"{url}/v1", "apiKey": "none"}}
             for name in ("pupil", "grader")
@@ -105,8 +103,6 @@ def promptfoo_results(folder):
             "tests": [{"vars": {"question": name}} for name in QUESTIONS],
         }
         (folder / "config.json").write_text(json.dumps(config))
-        off = {f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")}
-        command = [*program, "eval", "-c", "config.json", "--no-cache", "-o", "out.json", "-o", "out.jsonl"]
-        done = _run(command, folder, NODE_OPTIONS=f"--require {folder / 'loopback.cjs'}", **off)
+        done = run("promptfoo", "eval", "-c", "config.json", "--no-cache", "-o", "out.json", "-o", "out.jsonl")
     assert (folder / "out.json").exists(), done.stdout + done.stderr
     yield folder

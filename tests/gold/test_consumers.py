@@ -1,19 +1,16 @@
-"""The exports, loaded by the tools that they are for. `.ci/setup/export-consumers.sh` installs those."""
+"""The exports, loaded by the tools that they are for. `.ci/setup/eval-tools.sh` installs those."""
 
 import json
-import os
 import socket
-import subprocess
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from calibrate.files import exports
 from calibrate.gold import Filters
 from calibrate.goldsets import sets
-from tests import data, services
+from tests import data
 from tests.conftest import started
+from tests.files import real_tools
 from tests.gold.helpers import CHAT, exported, rows
 
 TEXTS = [
@@ -25,14 +22,6 @@ TEXTS = [
     "Write {{ 6 * 7 }} or {{env.HOME}} {{prompt}} {% endraw %} {# and ${#list} #}",
     "NA",
 ]
-OFFLINE = {
-    "HF_HUB_OFFLINE": "1",
-    "HF_DATASETS_OFFLINE": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "PROMPTFOO_DISABLE_TELEMETRY": "1",
-    "PROMPTFOO_DISABLE_UPDATE": "1",
-    "NODE_OPTIONS": f'--require "{Path(__file__).with_name("offline.cjs")}"',
-}
 LOAD = """
 import json, sys
 from datasets import load_dataset
@@ -55,24 +44,12 @@ module.exports = class {
 """
 
 
-@contextmanager
-def installed():
-    folder = Path(os.environ.get("CONSUMERS", ""))
-    if not (folder / "ready").exists():
-        raise services.Missing(
-            "datasets, Inspect and promptfoo are not installed: source .ci/setup/export-consumers.sh"
-        )
-    yield folder
-
-
 @pytest.fixture
 def run(request, tmp_path):
-    folder = started(request, installed())
-    path = os.pathsep.join([str(folder / "python/bin"), str(folder / "node_modules/.bin"), os.environ["PATH"]])
+    attempt = started(request, real_tools.tools(tmp_path))
 
     def run_offline(*command):
-        environment = OFFLINE | {"PATH": path, "HOME": str(tmp_path)}
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
+        done = attempt(*command)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -129,7 +106,7 @@ def test_promptfoo_accepts_the_tests_and_takes_every_text_as_text(db, run, tmp_p
         assert result["testCase"]["metadata"]["label"] == "fail"
 
 
-def test_node_is_kept_offline(run):
+def test_node_can_reach_no_host_by_name(run):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        call = f"fetch('http://127.0.0.1:{listener.getsockname()[1]}').catch(error => console.log(error.cause.message))"
-        assert "offline" in run("node", "-e", call)
+        call = f"fetch('http://localhost:{listener.getsockname()[1]}').catch(error => console.log(error.cause.message))"
+        assert "loopback only" in run("node", "-e", call)
