@@ -53,10 +53,18 @@ class Ledger:
 
 class Engine:
     def __init__(
-        self, version: Version, ledger: Ledger, allowance: float | None = None, *, patient: bool = True
+        self,
+        version: Version,
+        ledger: Ledger,
+        allowance: float | None = None,
+        *,
+        patient: bool = True,
+        stand_in: Tariff | None = None,
     ) -> None:
+        """`stand_in` prices the calls for the allowance alone. What is stored is always the version's own price."""
         self.version, self.ledger, self.allowance, self.patient = version, ledger, allowance, patient
         self.tariff = Tariff.of(version)
+        self._meter = stand_in or self.tariff
         self.capped = self.stopped = False
         self.spent = self.unaccounted = self._dearest = 0.0
         self._ready: deque[tuple[Case, Slot]] = deque()
@@ -147,7 +155,7 @@ class Engine:
             ceiling = 0.0
             if self.allowance is not None:
                 request = case.requests[slot[0]]
-                ceiling = max(self._dearest, self.tariff.ceiling(request.system + request.user, request.max_tokens))
+                ceiling = max(self._dearest, self._meter.ceiling(request.system + request.user, request.max_tokens))
                 if self.spent + reserved + ceiling > self.allowance:
                     self.capped = self.stopped = not (self._flying or calls or self._entries)
                     break
@@ -176,11 +184,12 @@ class Engine:
             return self._fail(error)
         if completion.status == "failed" and not completion.text:  # It was stopped before it was sent.
             return None
-        cost = self.tariff.cost(completion.usage)
+        cost = self._meter.cost(completion.usage)
         self.spent += cost or 0
         self.unaccounted += ceiling if cost is None else 0
         self._dearest, self._width = max(self._dearest, cost or 0), self._limit
-        self._entries.append(Entry(case, slot, case.read(slot[0], completion, cost)))
+        price = cost if self._meter is self.tariff else self.tariff.cost(completion.usage)
+        self._entries.append(Entry(case, slot, case.read(slot[0], completion, price)))
         # Items that failed before may always fail, and must not keep a retry from reaching the others.
         self._failures = self._failures + (not case.failed_before) if completion.status == "failed" else 0
         if self._failures >= MAX_FAILURES_IN_A_ROW:

@@ -159,8 +159,6 @@ def pin(project: Project, draft: Draft) -> tuple[Endpoint | None, Spec]:
     endpoint = endpoints.find(project, draft.endpoint)
     if draft.temperature is not None and endpoint.provider not in ("openai", "azure"):
         raise InputError(f"{endpoint.get_provider_display()} takes no temperature. Leave it out.")
-    if draft.daily_cap is not None:
-        _check_priced(Tariff(endpoint, draft.model.strip(), draft.input_price, draft.output_price))
     spec = Spec(
         mode=mode,
         rubrics=rubrics,
@@ -240,20 +238,15 @@ def named(project: Project, name: str) -> Version:
     raise InputError(f"{quoted(name)} was imported or is a panel, so Calibrate cannot run it. Define a judge first.")
 
 
-def _check_priced(tariff: Tariff) -> None:
-    if not tariff.is_known:
-        raise InputError(
-            f"The price of {quoted(tariff.model)} is unknown, so a cap cannot be kept. Give the judge an "
-            "input_price and an output_price, in dollars a million tokens, or run it without a cap."
-        )
-
-
 def check_runnable(version: Version, max_cost: float | None = None) -> None:
     project = version.judge.project
     if max_cost is not None and not 0 <= max_cost < 1e9:
         raise InputError("The cap must be an amount of dollars, such as 5 or 0.50.")
-    if max_cost is not None:
-        _check_priced(Tariff.of(version))
+    if max_cost is not None and not Tariff.of(version).is_known:
+        raise InputError(
+            f"The price of {quoted(version.spec.model)} is unknown, so a cap cannot be kept. Give the judge an "
+            "input_price and an output_price, in dollars a million tokens, or run it without a cap."
+        )
     if project.archived:
         raise InputError("This project is archived, so no judge can run on it. Restore it under Settings.")
     if version.endpoint:

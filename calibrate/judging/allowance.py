@@ -22,6 +22,8 @@ from judges.models import DAILY_CAP, Version
 from judges.prices import Tariff
 
 _TURN_SECONDS = 20
+_ASSUMED_PRICES = (10, 50)
+"""Dollars a million tokens, in and out, at which a model of unknown price counts towards the cap: a dear one's."""
 
 
 class CapReachedError(InputError):
@@ -54,14 +56,16 @@ def judge(version: Version, item: int) -> list[Case]:
 
 
 def _buy(version: Version, cases: list[Case], shelf: Shelf) -> None:
-    """With no price known there is no cap. A process that is killed gives nothing back."""
+    """A process that is killed gives nothing back."""
     tariff, today = Tariff.of(version), timezone.now().astimezone(UTC).date()
+    if not tariff.is_known:
+        tariff = Tariff(tariff.endpoint, tariff.model, *_ASSUMED_PRICES)
     requests = [case.requests[order] for case in cases for order, _ in case.to_buy()]
     most = sum(tariff.ceiling(request.system + request.user, request.max_tokens) for request in requests)
     if not most:
         return Engine(version, shelf, patient=False).run(cases)
     _set_aside(version, today, most)
-    engine = Engine(version, shelf, inf, patient=False)  # With an allowance, no call is billed twice.
+    engine = Engine(version, shelf, inf, patient=False, stand_in=tariff)  # With an allowance, none is billed twice.
     try:
         engine.run(cases)
     finally:
@@ -77,9 +81,12 @@ def _set_aside(version: Version, today: date, dollars: float) -> None:
         kin.exclude(verified_on__gte=today).update(verified_on=today, verified_for=0)
         spent = kin.aggregate(spent=Sum("verified_for", default=0.0))["spent"]
         if spent + dollars > cap:
+            assumed = " Its price is unknown, so it counts as a dear model: give it an input_price and an output_price."
             raise CapReachedError(
                 f"This was not judged, so it has not passed. It could cost {money(dollars)}, and "
                 f"{quoted(version.name)} has used {money(spent)} of its {money(cap)} for today. "
                 "Raise the judge's daily_cap, or try again after midnight UTC."
+                + assumed
+                * (not Tariff.of(version).is_known)
             )
         kin.filter(pk=version.pk).update(verified_for=F("verified_for") + dollars)

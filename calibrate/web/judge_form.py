@@ -64,7 +64,7 @@ class JudgeForm(forms.Form):
         required=False,
         min_value=0,
         label="The verifier's daily cap",
-        help_text="Dollars a day for outputs sent to the verifier. It needs a known price.",
+        help_text="Dollars a day for outputs sent to the verifier.",
         widget=forms.NumberInput({"placeholder": f"{DAILY_CAP:g}", "step": "any"}),
     )
     structured = forms.BooleanField(

@@ -23,6 +23,8 @@ MAX_DELAY = 300
 TRIES = {"limited": 10, "fault": 3, "adapted": 3}
 
 _DEFAULT_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "azure": "AZURE_OPENAI_API_KEY"}
+_NO_KEY = "none"
+"""Given no key at all, an SDK would look for one in the environment."""
 _TOO_LONG = re.compile(r"context.(length|size|window|limit)|(prompt|input) is too long|maximum model length")
 _FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|content filtering")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance")
@@ -31,12 +33,12 @@ _SMALLEST_WINDOW = 2000
 
 
 def key_of(endpoint: Endpoint) -> str | None:
-    """A provider's usual variable is read only for its own servers, so that its key is never sent to another."""
+    """None stands for the machine's cloud credentials. They, and a provider's usual key, go only to its own servers."""
     variable = endpoint.api_key_env
     if not variable and (not endpoint.base_url or endpoint.provider == Endpoint.Provider.AZURE):
         variable = _DEFAULT_KEYS.get(endpoint.provider, "")
     if not variable:
-        return "none" if endpoint.provider in _DEFAULT_KEYS else None
+        return _NO_KEY if endpoint.base_url else None
     key = os.environ.get(variable, "").strip()
     if not re.fullmatch(r"[!-~]+", key):
         fault = "holds characters that no key has" if key else "is not set"
@@ -142,9 +144,7 @@ class Client:
             raise ProviderError(f"{text} Add credit to the account.")
         if status == 429:
             return failure, "limited"
-        if (
-            status in (408, 409) or status >= 500
-        ):  # Even one that speaks of the context: other calls may have filled it.
+        if status in (408, 409) or status >= 500:  # Even about the context: other calls may have filled it.
             return failure, "fault"
         if status == 413 or _TOO_LONG.search(said):
             return replace(failure, status="too_long"), ""
@@ -153,6 +153,8 @@ class Client:
         if self._api.adapt(said):
             return failure, "adapted"
         if status in (401, 403):
+            if self._key == _NO_KEY:
+                raise ProviderError(f"{text} No key goes to a base_url unless api_key_env names its variable.")
             raise ProviderError(f"{text} Check the key, and that it may use this model.")
         if status in (404, 405) or _BAD_SETTING.search(said):
             raise ProviderError(f"{text} Check the model's name, the judge's settings and the endpoint's address.")

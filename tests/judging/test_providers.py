@@ -117,6 +117,18 @@ def test_a_providers_usual_key_is_not_sent_to_another_server(mock, monkeypatch, 
     assert KEY not in str(mock.calls[0].headers)
 
 
+@pytest.mark.parametrize("provider", ["bedrock", "vertex"])
+def test_the_machines_cloud_credentials_are_not_sent_to_another_server(mock, monkeypatch, tmp_path, provider):
+    """Both clouds' libraries take these before any other source, so even a failure here looks no further."""
+    for variable in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"):
+        monkeypatch.setenv(variable, KEY)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent.json"))
+    mock.script = lambda call: Say("Who are you?", status=401)
+    assert "unless api_key_env names" in once(mock, provider, endpoint={"api_key_env": ""}).error
+    assert mock.calls[0].headers["authorization"] == "Bearer none" and KEY not in str(mock.calls[0].headers)
+
+
 def test_log_probabilities_weight_the_score_in_one_call(mock):
     mock.script = lambda call: Say(tokens=["Fair.\nVerdict: [[", {"4": 0.6, "2": 0.2, "maybe": 0.2}, "]]"])
     run(define(data.load(data.singles(1), scale="1-5"), mock, logprobs=True))

@@ -7,7 +7,6 @@ from pathlib import Path
 import httpx
 import pytest
 
-from annotations.errors import InputError
 from annotations.models import Item
 from judges.models import Answer, Summary, Version
 from tests import data
@@ -92,11 +91,17 @@ def test_a_day_stays_under_the_cap_through_every_version(mock, project, verify):
 def test_the_cap_is_on_by_default_and_counts_calls_that_may_have_been_billed(mock, project, verify):
     define(project, mock, input_price=0, output_price=100_000, max_tokens=30)  # At most $3 a call
     mock.script = lambda call: Say(raw=b"<html>")
-    assert [verify().status_code for _ in range(2)] == [502, 502]  # The first version has no price.
-    before = len(mock.calls)
-    assert [verify(judge="judge v2").status_code for _ in range(2)] == [502, 429] and len(mock.calls) == before + 2
-    with pytest.raises(InputError, match="a cap cannot be kept"):
-        define(project, mock, daily_cap=5)
+    assert [verify(judge="judge v2").status_code for _ in range(2)] == [502, 429] and len(mock.calls) == 2
+
+
+def test_a_model_of_unknown_price_is_capped_as_a_dear_one_and_its_cost_stays_unknown(mock, project, verify):
+    mock.script = lambda call: Say("[[8]]", usage=(100_000, 30_000))  # $2.50 a call
+    assert [verify(output=text).status_code for text in "ab"] == [200, 200]
+    refusal = verify(output="c")
+    assert refusal.status_code == 429 and "give it an input_price" in refusal.json()["error"]
+    assert list(Answer.objects.values_list("cost_usd", flat=True)) == [None] * 4
+    define(project, mock, input_price=0, output_price=0)
+    assert verify(output="c").json()["passed"]
 
 
 def test_another_output_under_the_same_id_does_not_inherit_a_pass(mock, verify):
