@@ -94,6 +94,8 @@ def compare(project: Project, judge: str, other: str, criterion: str, batch: str
     def row(name: str, estimates: paired.Paired) -> Row:
         title, unit, change = _TITLES[name]
         ones, others, difference = estimates
+        if old.judge == new.judge and not np.isnan(difference.value):
+            difference = estimator.Estimate(0, 0, 0)
         if flipped:
             ones, others = others, ones
             difference = estimator.Estimate(0 - difference.value, -difference.high, -difference.low)

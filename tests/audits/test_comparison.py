@@ -72,3 +72,16 @@ def test_a_long_scale_compares_accuracy(db):
     project = data.load(rows + [data.verdict(n, n + 2 * (n < 6), "rival") for n in range(60)])
     (row,) = compare(project, "judge", "rival", "overall").rows
     assert (row.judge.value, row.other.value, row.difference.value) == (0.5, 0.9, 0.4)
+
+
+def test_a_judge_with_one_verdict_has_a_kappa_that_is_not_certain(db):
+    rows = data.singles(60) + [data.label(n, "pass" if n % 3 else "fail") for n in range(60)]
+    rows += [data.verdict(n, "pass", judge) for n in range(60) for judge in ("judge", "twin")]
+    project = data.load(rows + [data.verdict(n, "pass" if n % 6 else "fail", "rival") for n in range(60)])
+    for kappa in (
+        compare(project, "judge", "rival", "overall").rows[1].judge,
+        compare(project, "rival", "judge", "overall").rows[1].other,
+    ):
+        assert kappa.low < -0.02 and kappa.value == 0 and kappa.high > 0.02
+    for row in compare(project, "judge", "twin", "overall").rows:
+        assert row.difference.low < row.difference.value == 0 < row.difference.high
