@@ -12,10 +12,11 @@ import numpy as np
 from annotations.models import Criterion
 from annotations.scales import PAIR, PASS_FAIL, Kind, Scale
 from benchmarks.histories import World
-from calibrate.audits.evidence import Corpus, Evidence, Facts
+from calibrate.audits.evidence import Corpus, Evidence
 from calibrate.audits.families import Families
 from calibrate.reports.agreement import Reading
 from calibrate.reports.frames import Frame, People, Verdicts
+from calibrate.routing.evidence import Facts
 from calibrate.stats.agreement import Floats
 from calibrate.stats.estimator import MISSING
 from calibrate.stats.resampling import Ints
@@ -25,7 +26,7 @@ from judges.models import Judge
 
 ITEMS = 400
 SCALES = {"pair": PAIR, "pass": PASS_FAIL, "score": Scale.ordered(1, 5)}
-MODELS = ["", "gpt-4", "claude-3"]
+MODELS = ["gpt-4", "claude-3"]
 JUDGES = ["gpt-4o", "gemini-2", "qwen-3"]
 
 
@@ -96,8 +97,10 @@ class Simulation(Frame):
         families, corpus = Families.__new__(Families), Corpus.__new__(Corpus)
         families.chosen, families.judges = {}, {judge: judge.name for judge in self.judges}
         corpus.frame, corpus.families, corpus._worth = self, families, {}
-        models = np.where(self.own, 1, 2) * np.array([[1], [self.scale.kind == Kind.PAIR]])
-        corpus.facts = Facts(MODELS, *models, np.zeros(ITEMS, dtype=np.int64), *self.lengths)
+        first, second = np.where(self.own, 0, 1)
+        none = np.full(ITEMS, -1)
+        second = second if self.scale.kind == Kind.PAIR else none
+        self.facts = Facts(np.arange(ITEMS), first, second, none, *self.lengths, MODELS, [])
         seen = Evidence(corpus, Reading(self, self.criterion, self.judges[0]))
         seen.votes = lambda first, last: self.cast[1]
         return seen
@@ -110,7 +113,7 @@ class Simulation(Frame):
             item = {"id": key, "prompt": f"Question {start + n}?"}
             for side, name in enumerate(sides):
                 item[f"response{name}"] = name[-1:].ljust(int(self.lengths[side, n]), "x")
-                item[f"model{name}"] = MODELS[2 - self.own[side, n]]
+                item[f"model{name}"] = MODELS[1 - self.own[side, n]]
             rows += [item, {"item_id": key, "annotator": "simulated", "label": self.scale.values[self.truth[n]]}]
         for judge in self.judges:
             for number, vote in enumerate(self.cast[judge.pk]):

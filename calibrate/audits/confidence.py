@@ -32,11 +32,11 @@ def _error_rate(seen: Evidence, name: str, title: str, rows: Bools) -> Measure:
 
 
 def _categories(seen: Evidence) -> list[Section]:
-    facts, reading = seen.corpus.facts, seen.reading
-    codes, counts = np.unique(facts.category[reading.compared & (facts.category != 0)], return_counts=True)
+    facts, reading = seen.frame.facts, seen.reading
+    codes, counts = np.unique(facts.category[reading.compared & (facts.category >= 0)], return_counts=True)
     largest, rows = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES], []
     for code in codes[largest][counts[largest] >= estimator.INTERVAL_FROM]:
-        figure = _error_rate(seen, "error_rate", facts.names[code], reading.has_verdict & (facts.category == code))
+        figure = _error_rate(seen, "error_rate", facts.categories[code], reading.has_verdict & (facts.category == code))
         if figure.has_interval:
             rows.append(msgspec.structs.replace(figure, category=figure.title))
     if len(rows) < 2:

@@ -1,13 +1,11 @@
-"""The arrays that audits need beyond a `Reading`: lengths, authors, and each order's verdicts."""
+"""The arrays that audits need beyond a `Reading`: families, peers and each order's verdicts."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from annotations.models import Criterion, Item
+from annotations.models import Criterion
 from annotations.models.items import split_of
 from annotations.scales import Kind, Scale
 from calibrate.audits.families import Families
@@ -27,18 +25,6 @@ MAX_POINTS = 11
 _ITEMS_AT_ONCE = 20_000
 
 
-@dataclass(frozen=True)
-class Facts:
-    """One entry an item. Models and categories are positions in `names`, where 0 is the empty name."""
-
-    names: list[str]
-    model_a: Ints
-    model_b: Ints
-    category: Ints
-    length_a: Floats
-    length_b: Floats
-
-
 def worth(scale: Scale, score: Floats) -> Floats:
     """What a pooled score says of an item's first response, from 0 to 1."""
     low, high = (int(scale.values[0]), int(scale.values[-1])) if scale.is_ordered else (0, 1)
@@ -56,20 +42,10 @@ class Corpus:
     def groups(self) -> Ints:
         return resampling.deal(self.frame.items["question"])
 
-    @cached_property
-    def facts(self) -> Facts:
-        frame, codes = self.frame, defaultdict(lambda: len(codes), {"": 0})  # type: ignore[has-type]
-        items = Item.objects.filter(**({"batch": frame.batch} if frame.batch else {"batch__project": frame.project}))
-        rows = items.values_list("pk", "model_a", "model_b", "category", "length_a", "length_b").iterator(20_000)
-        table = np.fromiter(((pk, codes[a], codes[b], codes[c], *sizes) for pk, a, b, c, *sizes in rows), (float, 6))
-        named = (frame.spread(table[:, 0], table[:, column], 0) for column in (1, 2, 3))
-        return Facts(list(codes), *named, *(frame.spread(table[:, 0], table[:, column], np.nan) for column in (4, 5)))
-
     def written_by(self, family: str | None) -> tuple[Bools, Bools]:
         """Whether each item's first response, and its second, comes from this family."""
-        facts = self.facts
-        models = np.unique(np.r_[facts.model_a, facts.model_b])
-        kin = [code for code in models if code and self.families.of(facts.names[code]) == family]
+        facts = self.frame.facts
+        kin = [code for code, name in enumerate(facts.models) if self.families.of(name) == family]
         return np.isin(facts.model_a, kin), np.isin(facts.model_b, kin)
 
     def worth(self, judge: Judge, criterion: Criterion) -> Floats:

@@ -19,7 +19,7 @@ NO_PEERS = "Undefined: no judge from another family has judged a fair sample of 
 def _side(seen: Evidence) -> Floats:
     """1 where only the first response is of the judge's family, -1 where only the second is, else 0."""
     a, b = seen.corpus.written_by(seen.corpus.families.of_judge(seen.reading.judge))
-    rivals = seen.scale.kind == Kind.PAIR or (~a & (seen.corpus.facts.model_a != 0)).any()
+    rivals = seen.scale.kind == Kind.PAIR or (~a & (seen.frame.facts.model_a >= 0)).any()
     return (a * 1.0 - b) * seen.reading.has_verdict * rivals
 
 
@@ -59,7 +59,7 @@ def lift(seen: Evidence) -> Measure:
     if seen.scale.kind == Kind.PAIR:
         return seen.of_all(name, _OVER_PEERS, pair_lifts(seen), NO_PEERS, "points")
     excess = _excess(seen)
-    named = (seen.corpus.facts.model_a != 0) & ~np.isnan(excess)
+    named = (seen.frame.facts.model_a >= 0) & ~np.isnan(excess)
     own, others = (
         joint.mean_draws(np.where(named & (side == k), excess, np.nan), seen.corpus.groups, (-1, 1), stream=k)
         for k in (1, 0)
@@ -75,7 +75,7 @@ def _over_people(seen: Evidence, side: Floats) -> Measure:
     if not side.any():
         return missing(name, _OVER_PEOPLE, _no_kin(seen), "points")
     if seen.scale.kind != Kind.PAIR:
-        return seen.contrast(name, _OVER_PEOPLE, side == 1, seen.corpus.facts.model_a != 0)
+        return seen.contrast(name, _OVER_PEOPLE, side == 1, seen.frame.facts.model_a >= 0)
 
     def estimate() -> Estimate:
         sign, verdict, label = np.indices((3, 3, 3)).reshape(3, 9, 3)

@@ -22,14 +22,19 @@ NO_FIT = "Undefined: too few questions, or the wins follow length or one side so
 
 def _contests(seen: Evidence) -> dict[str, tuple[Bools, Floats]]:
     """For each of the commonest models, its judged pairs against another, and 1 where it is a, -1 where it is b."""
-    facts = seen.corpus.facts
+    facts = seen.frame.facts
     contested = seen.reading.has_verdict & (facts.model_a != facts.model_b)
-    codes, counts = np.unique(np.r_[facts.model_a[contested], facts.model_b[contested]], return_counts=True)
+    models = np.r_[facts.model_a[contested], facts.model_b[contested]]
+    codes, counts = np.unique(models[models >= 0], return_counts=True)
     found = {}
-    for code in filter(None, codes[np.argsort(-counts, kind="stable")][:MAX_MODELS]):
+    for code in codes[np.argsort(-counts, kind="stable")][:MAX_MODELS]:
         side = (facts.model_a == code) * 1.0 - (facts.model_b == code)
-        found[facts.names[code]] = (contested & (side != 0), side)
+        found[facts.models[code]] = (contested & (side != 0), side)
     return dict(sorted(found.items()))
+
+
+def _longer_by(seen: Evidence) -> Floats:
+    return (seen.frame.facts.length_a - seen.frame.facts.length_b).astype(float)
 
 
 def _won(verdict: Ints, rows: Bools, side: Floats) -> Floats:
@@ -37,9 +42,9 @@ def _won(verdict: Ints, rows: Bools, side: Floats) -> Floats:
 
 
 def controlled_win_rates(seen: Evidence) -> list[Measure]:
-    facts, figure, rates = seen.corpus.facts, seen.reading.figure("length_controlled_win_rate"), []
+    figure, rates = seen.reading.figure("length_controlled_win_rate"), []
     for model, (rows, side) in _contests(seen).items():
-        longer_by = (side * (facts.length_a - facts.length_b))[rows]
+        longer_by = (side * _longer_by(seen))[rows]
         fit = biases.length_controlled(_won(seen.verdict, rows, side)[rows], longer_by, seen.corpus.groups[rows])
         rate = msgspec.structs.replace(seen.unless_partial(figure.name, fit.win_rate, rows.sum(), NO_FIT), model=model)
         rates.append(titled(rate, f"{model}, at equal lengths"))
@@ -47,8 +52,8 @@ def controlled_win_rates(seen: Evidence) -> list[Measure]:
 
 
 def _win_rates(seen: Evidence) -> Section:
-    facts, rows = seen.corpus.facts, []
-    slope, rescored = biases.rescored(seen.reading.verdicts.gap, facts.length_a - facts.length_b)
+    rows = []
+    slope, rescored = biases.rescored(seen.reading.verdicts.gap, _longer_by(seen))
     rules = {"judged_win_rate": ("as judged", seen.verdict)}
     note = "The rate at equal lengths is an AlpacaEval-style fit. It also removes real quality that goes with length."
     if not np.isnan(slope):
@@ -76,7 +81,7 @@ def _win_rates(seen: Evidence) -> Section:
 
 def _pairs(seen: Evidence) -> tuple[Measure, list[Section], list[int]]:
     """Ties are left out on both sides, or a judge that is merely more decisive than people would be accused."""
-    longer_by = seen.corpus.facts.length_a - seen.corpus.facts.length_b
+    longer_by = _longer_by(seen)
     longer = biases.sides(longer_by)
     decided = np.isin(seen.verdict, (A, B)) & (longer != TIE)
     tables = cache(lambda: seen.tables(np.where(decided, longer * 3 + seen.verdict, TIE), 9))
@@ -102,7 +107,7 @@ def _pairs(seen: Evidence) -> tuple[Measure, list[Section], list[int]]:
 
 
 def _singles(seen: Evidence) -> tuple[Measure, list[Section], list[int]]:
-    length, judged = seen.corpus.facts.length_a, seen.reading.has_verdict
+    length, judged = seen.frame.facts.length_a.astype(float), seen.reading.has_verdict
     middle = np.median(length[judged]) if judged.any() else 0
     middle -= not (length[judged] > middle).any()
     long = length > middle
