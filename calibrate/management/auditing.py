@@ -2,9 +2,6 @@
 
 from argparse import ArgumentParser
 from collections.abc import Iterable
-from typing import Any
-
-import msgspec
 
 from annotations import projects
 from annotations.errors import InputError
@@ -31,18 +28,16 @@ class Command(base.Command):
         refresh.catch_up(found)
         return found
 
-    def json(self, result: Any) -> None:
-        self.stdout.write(msgspec.json.encode(result).decode())
-
     def measures(self, title: str, measures: Iterable[Measure]) -> None:
         rows = [(m.title, m.text, m.interval, f"{m.n:,}", m.reason or "") for m in measures]
         self.table(("Figure", "Value", "95% interval", "n", ""), rows, title)
 
     def findings(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
-            self.stdout.write(f"{finding.title}: {finding.outcome.upper()}. {finding.summary}")
+            self.say(f"{finding.title}: {finding.outcome.upper()}. {finding.summary}")
             if finding.outcome == "found":
-                self.stdout.write(f"What to do: {finding.remedy}")
+                self.say(f"What to do: {finding.remedy}")
+            self.say()
             for section in finding.sections:
                 self.measures(section.title, section.rows)
 
@@ -64,7 +59,7 @@ class Command(base.Command):
         rows = [(row.title, *map(spelled, (row.judge, row.other, row.difference))) for row in result.rows]
         rows.append((result.costs[0].title, *(cost.text or "unknown" for cost in result.costs), ""))
         self.table(("", result.judge, result.other, "Paired difference"), rows, f"n = {result.difference.n:,}")
-        self.stdout.write(
+        self.say(
             f"{result.other}: {result.outcome}. Of the labelled items it fixes {result.fixed.count:,}, breaks "
             f"{result.broken.count:,} and fails to judge {result.lost:,}. {result.difference.reason or ''}".strip()
         )

@@ -36,8 +36,10 @@ class Command(auditing.Command):
             try:
                 html.write_text(document.standalone(found, result, judge, criterion, batch), "utf-8")
             except OSError as error:
-                raise InputError(f"{html} cannot be written: {error.strerror}.") from None
+                raise InputError(f"{html} cannot be written: {error.strerror}. Name another file.") from None
         if options["json"]:
             self.json(result)
-        elif not html:
+        elif html:
+            self.say(f"Wrote the report card to {html}.")
+        else:
             self.findings([*result.findings, *document.probes_of(judge, criterion)])

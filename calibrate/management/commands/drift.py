@@ -30,10 +30,10 @@ class Command(auditing.Command):
             for period in result.periods:
                 self.measures(f"{period.judge} on {period.batch}", period.measures)
                 for change in period.changes:
-                    self.stdout.write(f"DRIFT in {period.batch}, since {period.since}: {change.text}")
+                    self.say(f"DRIFT in {period.batch}, since {period.since}: {change.text}")
             if not result.latest:
-                self.stdout.write("Drift shows once this judge has judged a second batch.")
+                self.say("Drift shows once this judge has judged a second batch.")
             elif not result.latest.compared:
-                self.stdout.write(f"Too little data to compare {result.latest.batch} with {result.latest.since}.")
+                self.say(f"Too little data to compare {result.latest.batch} with {result.latest.since}.")
             elif not result.latest.changes:
-                self.stdout.write(f"No change beyond noise in {result.latest.batch}.")
+                self.say(f"No change beyond noise in {result.latest.batch}.")

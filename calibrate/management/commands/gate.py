@@ -1,12 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-import msgspec
-from django.core.management import CommandError
-
 from annotations import projects
 from annotations.errors import InputError, quoted
-from calibrate.audits.gate import gate
+from calibrate.audits.gate import Check, gate
 from calibrate.management import base
 
 
@@ -20,26 +17,32 @@ class Command(base.Command):
         parser.add_argument("--max", dest="maximums", help="such as conflict_rate=0.2", **limits)
         parser.add_argument("--judge", help="by default the active one")
         parser.add_argument("--criterion", help="by default all that the judge rates")
-        parser.add_argument("--batch", help="only this batch")
+        scope = parser.add_mutually_exclusive_group()
+        scope.add_argument("--batch", help="only this batch; by default the project and its newest batch")
+        scope.add_argument("--pooled", action="store_true", help="only the project, whatever its newest batch shows")
         parser.add_argument("--json", action="store_true")
 
     def handle(self, project: str, minimums: list[str], maximums: list[str], json: bool, **options: Any) -> None:
         found = projects.find(project)
-        scope = {key: options[key] for key in ("judge", "criterion", "batch")}
+        scope = {key: options[key] for key in ("judge", "criterion", "batch", "pooled")}
         # A figure that is given twice must meet the stricter limit.
         least, most = dict(sorted(map(_limit, minimums))), dict(sorted(map(_limit, maximums))[::-1])
         result = gate(found, least, most, progress=self.progress, **scope)
         if json:
-            self.stdout.write(msgspec.json.encode(result).decode())
-        for check in [] if json else result.checks:
-            figure = check.figure
-            seen = f"is {figure.text} ({figure.interval}, n = {figure.n:,})" if figure.text else "has no estimate"
-            self.stdout.write(
-                f"{'PASS' if check.passed else 'FAIL'} {figure.judge} on {figure.criterion}: {figure.name} {seen}, "
-                f"against a {check.bound}imum of {check.limit:g}. {check.reason}"
-            )
+            self.json(result)
+        else:
+            self.say(*map(_sentence, result.checks))
         if not result.passed:
-            raise CommandError("The judge did not pass the gate.")
+            raise base.Error("The judge did not pass the gate.")
+
+
+def _sentence(check: Check) -> str:
+    figure, where = check.figure, f" in {check.batch}" if check.batch else ""
+    seen = f"is {figure.text} ({figure.interval}, n = {figure.n:,})" if figure.text else "has no estimate"
+    return (
+        f"{'PASS' if check.passed else 'FAIL'} {figure.judge} on {figure.criterion}{where}: {figure.name} {seen}, "
+        f"against a {check.bound}imum of {check.limit:g}. {check.reason}"
+    )
 
 
 def _limit(text: str) -> tuple[str, float]:

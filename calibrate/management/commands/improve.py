@@ -47,10 +47,13 @@ class Command(auditing.Command):
             if options["json"]:
                 self.json({"disagreements": [shown.row for shown in wrong]})
             else:
-                rows = [
-                    (s.item.key, s.verdicts[0] or "", s.label or "", " ".join(s.prompt.split())[:80]) for s in wrong
-                ]
+                rows = [(s.item.key, s.verdicts[0] or "", s.label or "", _start(s.prompt)) for s in wrong]
                 self.table(("Item", "Judge", "People", "Prompt"), rows, f"{len(rows):,} disagreements on the dev split")
+
+
+def _start(prompt: str) -> str:
+    line = " ".join(prompt.split())
+    return line if len(line) <= 50 else f"{line[:49]}…"
 
 
 def _text(path: Path | None) -> str | None:
@@ -64,7 +67,6 @@ def _item(project: Project, key: str, batch: str | None) -> int:
     items = Item.objects.filter(batch__project=project, key=key)
     found = list((items.filter(batch=projects.find_batch(project, batch)) if batch else items)[:2])
     if len(found) != 1:
-        raise InputError(
-            f"{quoted(key)} is in several batches: give --batch." if found else f"No item is {quoted(key)}."
-        )
+        advice = "is in several batches: give --batch" if found else "is no item's id. `calibrate improve` lists some"
+        raise InputError(f"{quoted(key)} {advice}.")
     return found[0].pk

@@ -14,7 +14,7 @@ class Command(auditing.Command):
         parser.add_argument(
             "--kind", action="append", default=[], choices=probes.KINDS, help="by default the first three"
         )
-        parser.add_argument("--sample", type=int, default=probes.SAMPLE, metavar="N")
+        parser.add_argument("--sample", type=int, default=probes.SAMPLE, metavar="N", help="default: %(default)s")
         parser.add_argument("--paraphraser", metavar="JUDGE", help="whose model rewords; by default the judge's own")
         parser.add_argument("--max-cost", type=float, metavar="USD")
 
@@ -28,4 +28,4 @@ class Command(auditing.Command):
             self.json(result)
         else:
             self.findings(result.findings)
-            self.stdout.write("\n".join([*result.skipped, auditing.spent(result.cost_usd)]))
+            self.say(*result.skipped, auditing.spent(result.cost_usd))

@@ -2,8 +2,6 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from annotations import projects
 from annotations.errors import InputError
 from calibrate.audits.study import plan
@@ -36,14 +34,14 @@ class Command(base.Command):
             if created and not found.intakes.exists():
                 found.delete()
         if json:
-            self.stdout.write(msgspec.json.encode(result).decode())
+            self.json(result)
             return
         rows = [
             (s.judge, s.family, f"{s.billions or ''}", spelled(s.lift), f"{s.lift.n:,}", spelled(s.conflict_rate))
             for s in result.judges
         ]
         self.table(("Judge", "Family", "Billions", "Self-preference lift", "n", "Conflict rate"), rows)
-        self.stdout.write(f"{result.trend.title}: {result.trend.reason or spelled(result.trend)}")
+        self.say(f"{result.trend.title}: {result.trend.reason or spelled(result.trend)}")
         if result.unanswered:
-            self.stdout.write(f"{result.unanswered:,} answers failed or were empty, and their pairs are left out.")
-        self.stdout.write(f"{spent(result.cost_usd)} The bundle is in {folder}.")
+            self.say(f"{result.unanswered:,} answers failed or were empty, and their pairs are left out.")
+        self.say(f"{spent(result.cost_usd)} The bundle is in {folder}.")

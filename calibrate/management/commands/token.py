@@ -12,9 +12,9 @@ class Command(base.Command):
     help = "Print an API token for one project. Makes the user and the project if they are new."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("email")
+        parser.add_argument("email", help="whose token it is")
         parser.add_argument("--project", required=True)
-        parser.add_argument("--role", choices=Role.values, default=Role.ANNOTATOR.value)
+        parser.add_argument("--role", choices=Role.values, default=Role.ANNOTATOR.value, help="default: annotator")
 
     def handle(self, email: str, project: str, role: str, **_: Any) -> None:
         with transaction.atomic():
