@@ -1,45 +1,48 @@
 """The REST API. Each call is thin, over the functions that pages and commands use."""
 
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest
+from django.urls import path, re_path
+from django.views.generic import RedirectView
 from ninja import NinjaAPI
-from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from annotations.errors import InputError
-from calibrate.api import audits, data, gold, judges, labelling, projects, results
+from calibrate.api import audits, data, gold, judges, labelling, projects, refusals, results
 from calibrate.api.auth import Bearer
+from calibrate.api.manual import Manual
 
-api = NinjaAPI(title="Calibrate", version="1", auth=Bearer(), docs_url=None, urls_namespace="api")
-for module in (labelling, data, projects, judges, audits, results, gold):
+
+@cache
+def _paths() -> dict[str, Any]:
+    return api.get_openapi_schema()["paths"]
+
+
+def _strict_query(call: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(call)
+    def checked(request: HttpRequest, **arguments: Any) -> Any:
+        if request.GET:
+            refusals.check_query(request, _paths())
+        return call(request, **arguments)
+
+    return checked
+
+
+api = NinjaAPI(title="Calibrate", version="1", auth=Bearer(), docs=Manual(), urls_namespace="api")
+api.add_decorator(_strict_query)
+for module in (data, judges, labelling, projects, audits, results, gold):
     api.add_router("", module.router)
-
-
-def _refuse(request: HttpRequest, error: Any) -> HttpResponse:
-    match error:
-        case AuthenticationError():
-            status, text = 401, "Send a valid token, as Authorization: Bearer TOKEN. `calibrate token` makes one."
-        case PermissionDenied():
-            status, text = 403, "This needs a token with the lead role."
-        case Http404():
-            status, text = 404, "Nothing is here for this token. Check the project's name and the id."
-        case ValidationError():
-            status, text = 422, " ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors[:5])
-        case _:
-            status, text = getattr(error, "status_code", 422), str(error)
-    return JsonResponse({"error": text}, status=status)
-
-
-for refusal in (AuthenticationError, PermissionDenied, Http404, ValidationError, HttpError, InputError):
-    api.add_exception_handler(refusal, _refuse)
+for kind in refusals.KINDS:
+    api.add_exception_handler(kind, refusals.refuse)
 
 
 def urls() -> Any:
     """Tokens, not sessions, guard these."""
-    found = api.urls
-    for pattern in found[0]:
+    patterns, *names = api.urls
+    patterns = [path("", RedirectView.as_view(url="docs")), *patterns, re_path("", refusals.no_such_call)]
+    for pattern in patterns:
         assert pattern.callback
-        login_not_required(pattern.callback)
-    return found
+        pattern.callback = login_not_required(refusals.explaining_methods(pattern.callback))
+    return (patterns, *names)

@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 from django.http import HttpRequest, HttpResponse
-from ninja import Router
+from ninja import Router, Schema
 
 from annotations.models import Project
 from calibrate.api import auth, improving
-from calibrate.api.improving import Strict
+from calibrate.api.projects import FigureOut
+from calibrate.api.schemas import Strict
 from calibrate.audits import document, families, subjects
 from calibrate.reports import snapshots
 
@@ -23,6 +24,21 @@ class Limits(Strict):
     judge: str = ""
     criterion: str = ""
     batch: str = ""
+    pooled: bool = False
+
+
+class Check(Schema):
+    figure: FigureOut
+    batch: str | None
+    bound: str
+    limit: float
+    passed: bool
+    reason: str
+
+
+class Gate(Schema):
+    passed: bool
+    checks: list[Check]
 
 
 class Families(Strict):
@@ -37,20 +53,23 @@ def _built(build: Callable[..., Any], project: Project, **arguments: str) -> Any
     return msgspec.to_builtins(snapshots.get(build, project, wait=True, **arguments).report)
 
 
-@router.post("/projects/{project}/gate")
+@router.post("/projects/{project}/gate", response=Gate)
 def gate(request: HttpRequest, project: str, limits: Limits) -> dict[str, Any]:
-    """As `calibrate gate`. The status is 200 either way: read `passed`."""
+    """Whether the judge clears limits such as `{"min": {"kappa": 0.6}}`. The status is 200 either way: read `passed`.
+
+    Without `batch`, it checks the project and its newest batch; with `pooled`, the project alone.
+    """
     from calibrate.audits.gate import gate
 
     found = auth.led_project(request, project)
-    return msgspec.to_builtins(gate(found, limits.min, limits.max, limits.judge, limits.criterion, limits.batch))
+    return msgspec.to_builtins(gate(found, limits.min, limits.max, **limits.model_dump(exclude={"min", "max"})))
 
 
 @router.get("/projects/{project}/report-card")
 def report_card(
     request: HttpRequest, project: str, judge: str = "", criterion: str = "", batch: str = "", html: bool = False
 ) -> Any:
-    """As `calibrate audit`."""
+    """A judge's biases, as `calibrate audit --json`. With `html`, one self-contained page."""
     from calibrate.audits.card import card
 
     found = auth.led_project(request, project)
@@ -91,7 +110,7 @@ def compare(
 
 @router.get("/projects/{project}/drift")
 def drift(request: HttpRequest, project: str, judge: str = "", criterion: str = "") -> Any:
-    """As `calibrate drift`."""
+    """A judge's figures by batch and version, as `calibrate drift --json`. `changes` holds those beyond noise."""
     from calibrate.audits.drift import drift
 
     found = auth.led_project(request, project)
@@ -109,7 +128,7 @@ def pin_reference(request: HttpRequest, project: str, reference: Reference) -> R
 
 @router.get("/projects/{project}/splice")
 def splice(request: HttpRequest, project: str, old: str, judge: str = "", criterion: str = "") -> Any:
-    """As `calibrate drift --splice`."""
+    """Puts a judge's scores on the scale of `old`, as `calibrate drift --splice`."""
     from calibrate.audits.splice import splice
 
     found = auth.led_project(request, project)

@@ -5,12 +5,12 @@ from typing import Any
 import msgspec
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Router, Schema
-from pydantic import ConfigDict
+from ninja import Router
 
 from annotations.errors import InputError
 from annotations.models import Criterion, Project
 from calibrate.api import auth
+from calibrate.api.schemas import Strict
 from calibrate.audits import document, examples, probes, revising, subjects, swapping, trials
 from calibrate.judging import runs
 from calibrate.models.audits import Trial
@@ -18,10 +18,6 @@ from judges import versions
 from judges.models import Version
 
 router = Router(tags=["Audits"])
-
-
-class Strict(Schema):
-    model_config = ConfigDict(extra="forbid")
 
 
 class Subject(Strict):
@@ -59,7 +55,7 @@ class Swap(Strict):
 
 
 @router.put("/projects/{project}/swap-and-agree", response=Swap)
-def swap(request: HttpRequest, project: str, setting: Swap) -> Swap:
+def swap_and_agree(request: HttpRequest, project: str, setting: Swap) -> Swap:
     """As `calibrate audit --swap-and-agree`."""
     judge = subjects.judge(auth.led_project(request, project), setting.judge)
     swapping.switch(judge, setting.on, auth.token_of(request).user, now=True)
@@ -94,13 +90,13 @@ def disagreements(request: HttpRequest, project: str, judge: str = "", criterion
 
 
 @router.post("/projects/{project}/prompt-draft")
-def draft(request: HttpRequest, project: str, asked: Subject) -> Any:
+def draft_a_prompt(request: HttpRequest, project: str, asked: Subject) -> Any:
     """As `calibrate improve --draft`."""
     return {"prompt": revising.draft(*asked.find(auth.led_project(request, project)))}
 
 
 @router.post("/projects/{project}/trials")
-def begin(request: HttpRequest, project: str, asked: Revision) -> Any:
+def begin_trial(request: HttpRequest, project: str, asked: Revision) -> Any:
     """As `calibrate improve --prompt`, `--example` or `--candidate`. `examples` replaces the judge's own."""
     found = auth.led_project(request, project)
     if not asked.candidate:
@@ -110,7 +106,7 @@ def begin(request: HttpRequest, project: str, asked: Revision) -> Any:
     else:
         raise InputError("Give a candidate that exists, or a prompt and examples for a new one, but not both.")
     base, user = subjects.judge(found, asked.judge), auth.token_of(request).user
-    return show(
+    return show_trial(
         request, project, trials.begin(base, candidate, runs.start, asked.max_cost, user)[0].pk, asked.criterion
     )
 
@@ -120,7 +116,7 @@ def _trial(request: HttpRequest, project: str, pk: int) -> Trial:
 
 
 @router.get("/projects/{project}/trials/{trial}")
-def show(request: HttpRequest, project: str, trial: int, criterion: str = "") -> Any:
+def show_trial(request: HttpRequest, project: str, trial: int, criterion: str = "") -> Any:
     """`dev` and `test` are comparisons. They are null while `busy`, and `test` also until it has been scored."""
     found = _trial(request, project, trial)
     rated, (run, job, busy) = subjects.criterion(found.project, criterion), trials.work(found)
@@ -138,10 +134,10 @@ def show(request: HttpRequest, project: str, trial: int, criterion: str = "") ->
 
 
 @router.post("/projects/{project}/trials/{trial}/test")
-def score(request: HttpRequest, project: str, trial: int, asked: Cap) -> Any:
+def score_trial(request: HttpRequest, project: str, trial: int, asked: Cap) -> Any:
     """The first half of `calibrate promote`. It counts as a use of the test split."""
     trials.score(_trial(request, project, trial), runs.start, asked.max_cost, auth.token_of(request).user)
-    return show(request, project, trial)
+    return show_trial(request, project, trial)
 
 
 @router.post("/projects/{project}/trials/{trial}/promotion")
@@ -149,4 +145,4 @@ def promote(request: HttpRequest, project: str, trial: int, asked: Promotion) ->
     """The second half of `calibrate promote`."""
     found, user = _trial(request, project, trial), auth.token_of(request).user
     trials.start_promotion(found, asked.force, asked.batch, asked.max_cost, user)
-    return show(request, project, trial)
+    return show_trial(request, project, trial)

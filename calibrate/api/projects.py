@@ -5,11 +5,12 @@ from typing import Any
 import msgspec
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
-from pydantic import ConfigDict
 
 from annotations import projects
+from annotations.models import Batch
 from calibrate import configuration
 from calibrate.api import auth
+from calibrate.api.schemas import Strict
 from calibrate.reports import snapshots
 
 router = Router(tags=["Projects"])
@@ -32,9 +33,13 @@ class Figures(Schema):
     figures: list[FigureOut]
 
 
-class Settings(Schema):
-    model_config = ConfigDict(extra="forbid")
+class BatchOut(Schema):
+    name: str
+    size: int
+    tasks_done: int
 
+
+class Settings(Strict):
     judge: list[str] | str = []
     strategy: str = "learned"
     audit_share: float | None = None
@@ -49,11 +54,17 @@ class Settings(Schema):
 
 @router.get("/projects/{project}/report", response=Figures)
 def figures(request: HttpRequest, project: str, judge: Query[list[str]] = [], batch: str = "") -> Any:  # noqa: B006
-    """As `calibrate report --json`."""
+    """Every figure with its interval, as `calibrate report --json`."""
     from calibrate.reports.project import report  # NumPy stays out of start-up.
 
     found = auth.led_project(request, project)
     return msgspec.to_builtins(snapshots.get(report, found, wait=True, batch=batch, judges=judge).report)
+
+
+@router.get("/projects/{project}/batches", response=list[BatchOut])
+def list_batches(request: HttpRequest, project: str) -> Any:
+    """The newest first. `size` counts items, and `tasks_done` the labels collected through the queue."""
+    return Batch.objects.filter(project=auth.led_project(request, project), size__gt=0).order_by("-pk")
 
 
 @router.get("/projects/{project}/team")
