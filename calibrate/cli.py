@@ -2,11 +2,9 @@
 
 import os
 import sys
-from importlib import import_module
 from importlib.metadata import version
-from pkgutil import iter_modules
 
-from calibrate.management import commands
+from calibrate.management import index
 
 
 def main() -> None:
@@ -16,8 +14,10 @@ def main() -> None:
     if sys.argv[1:] == ["--version"]:
         print(version("calibrate-judges"))
         return
+    if sys.argv[1:] in ([], ["help"], ["-h"], ["--help"]):
+        print(index.HELP)
+        return
 
-    import django
     from django.conf import settings
     from django.core.management import execute_from_command_line
 
@@ -27,10 +27,4 @@ def main() -> None:
         sys.exit(f"The data folder cannot be used ({error}). Set CALIBRATE_HOME to a folder that you can write to.")
     except ValueError as error:
         sys.exit(f"DATABASE_URL cannot be read ({error}). Write it as postgres://user:password@host:5432/name.")
-    if sys.argv[1:] in ([], ["help"], ["-h"], ["--help"]):
-        django.setup()
-        print("Usage: calibrate COMMAND [--help]\n")
-        for module in iter_modules(commands.__path__):
-            print(f"  {module.name:<11}{import_module(f'{commands.__name__}.{module.name}').Command.help}")
-        return
     execute_from_command_line(["calibrate", *sys.argv[1:]])

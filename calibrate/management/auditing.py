@@ -15,6 +15,8 @@ from calibrate.routing import refresh
 from judges import tallies
 from judges.models import Run
 
+_COLUMNS = ("Value", "95% interval", "n", "")
+
 
 class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -29,8 +31,7 @@ class Command(base.Command):
         return found
 
     def measures(self, title: str, measures: Iterable[Measure]) -> None:
-        rows = [(m.title, m.text, m.interval, f"{m.n:,}", m.reason or "") for m in measures]
-        self.table(("Figure", "Value", "95% interval", "n", ""), rows, title)
+        self.table(("Figure", *_COLUMNS), [(m.title, *_cells(m)) for m in measures], title)
 
     def findings(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
@@ -56,13 +57,20 @@ class Command(base.Command):
         if json:
             self.json(result)
             return
-        rows = [(row.title, *map(spelled, (row.judge, row.other, row.difference))) for row in result.rows]
-        rows.append((result.costs[0].title, *(cost.text or "unknown" for cost in result.costs), ""))
-        self.table(("", result.judge, result.other, "Paired difference"), rows, f"n = {result.difference.n:,}")
+        names = (result.judge, result.other, "Paired difference")
+        for row in result.rows:
+            figures = zip(names, (row.judge, row.other, row.difference), strict=True)
+            self.table(("Judge", *_COLUMNS), [(name, *_cells(m)) for name, m in figures], row.title)
+        costs = [(name, cost.text or "unknown") for name, cost in zip(names, result.costs, strict=False)]
+        self.table(("Judge", result.costs[0].title), costs)
         self.say(
             f"{result.other}: {result.outcome}. Of the labelled items it fixes {result.fixed.count:,}, breaks "
-            f"{result.broken.count:,} and fails to judge {result.lost:,}. {result.difference.reason or ''}".strip()
+            f"{result.broken.count:,} and fails to judge {result.lost:,}."
         )
+
+
+def _cells(measure: Measure) -> tuple[str, ...]:
+    return measure.text, measure.interval, f"{measure.n:,}", measure.reason or ""
 
 
 def spent(dollars: float | None) -> str:

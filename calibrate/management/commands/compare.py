@@ -10,7 +10,9 @@ class Command(auditing.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--with", dest="other", required=True, help="it need only have judged the labelled items")
+        parser.add_argument(
+            "--with", dest="other", required=True, help="the rival; it need only have judged the labelled items"
+        )
         parser.add_argument("--batch", default="", help="only this batch")
 
     def handle(self, project: str, other: str, criterion: str, batch: str, **options: Any) -> None:
