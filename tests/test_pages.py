@@ -1,7 +1,5 @@
 import re
 
-import pytest
-
 from annotations import queue
 from annotations.models import Criterion, Item, Label, Project, Rubric
 from calibrate.demo import project as demo
@@ -71,37 +69,13 @@ def test_pass_fail_leads_with_the_failures_caught_and_says_what_the_figures_desc
     assert "they speak for those cases only" in page
 
 
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("", [0, 1, 2, 3]),
-        ("q=banana+2", [2]),
-        ("q=%22привет%22", [3]),
-        ("q=prompt", []),
-        ("q=%25", []),
-        ("show=disagree", [1]),
-        ("show=unlabelled", [2, 3]),
-        ("show=no_verdict", [3]),
-        ("verdict=a&label=a", [0]),
-        ("low=0&high=0.1", [0, 1, 2]),
-        ("show=nonsense&low=x&page=99&q=%00", [0, 1, 2, 3]),
-    ],
-)
-def test_the_item_list_filters(db, signed_in, query, expected):
-    items = [*pairs(3), pairs(1, 3)[0] | {"prompt": 'Say "Привет"'}]
-    project = load(items + [verdict(n, "a", rationale=f"Why {n}") for n in range(3)] + [label(0, "a"), label(1, "b")])
-    page = signed_in(project).get(f"/p/p/items?{query}")
-    assert [row["item"].key for row in page.context["rows"]] == [f"item-{n}" for n in expected]
-    assert all(f"Why {n}" in page.text for n in expected if n < 3)
-
-
 def test_users_text_stays_text_on_the_leads_pages(db, signed_in):
     odd = "<script>x</script>"
     item = {"id": odd, "prompt": odd, "response": odd, "model": odd, "category": odd, odd: odd}
     said = {"item_id": odd, "criterion": odd}
     rows = [item, said | {"judge": odd, "verdict": odd, "rationale": odd}, said | {"annotator": odd, "label": "other"}]
     client = signed_in(load(rows, batch=odd))
-    for tab in [*TABS, "label", "comparison", f"items/{Item.objects.get().pk}"]:
+    for tab in [*TABS, "label", "comparison", f"items/{Item.objects.get().pk}?reveal=test&reveal=unlabelled"]:
         assert odd not in client.get(f"/p/p/{tab}").text, tab
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from annotations import db
-from annotations.models import Criterion, Item
+from annotations.models import Criterion
 from calibrate.reports.columns import Columns
 from calibrate.reports.frames import Frame
 from calibrate.routing.evidence import Verdicts
@@ -19,9 +19,8 @@ def votes(frame: Frame, judge: Judge, criterion: Criterion) -> Iterator[list[Vot
     """Its votes on the frame's items, a chunk of items at a time."""
     given = Verdict.objects.filter(judge__in=judge.voters, criterion=criterion)
     for ids in db.chunks(frame.items["id"].tolist()):
-        # Given a bare range of items, SQLite reads all of the judge's verdicts for every chunk.
-        span = Item.stored.filter(pk__range=(ids[0], ids[-1]))
-        rows = given.filter(item__in=span if ids[-1] - ids[0] < len(ids) else ids)
+        # Given a range of items, SQLite would read all of the judge's verdicts for every chunk.
+        rows = given.filter(db.among("item", ids))
         yield list(map(Vote._make, rows.values_list(*Vote._fields)))
 
 

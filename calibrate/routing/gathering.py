@@ -80,7 +80,7 @@ class Ballots:
     def cast(self, judge: int) -> list[Cast]:
         if judge not in self._cast:
             verdicts = Verdict.objects.filter(judge=judge, criterion=self.criterion)
-            chunks = (verdicts.filter(item__in=chunk) for chunk in db.chunks(self.ids.tolist()))
+            chunks = (verdicts.filter(db.among("item", chunk)) for chunk in db.chunks(self.ids.tolist()))
             rows = (row for chunk in chunks for row in chunk.values_list("sample", "cost_usd", *Vote._fields))
             self._cast[judge] = [Cast(sample, cost, Vote(*fields)) for sample, cost, *fields in rows]
         return self._cast[judge]

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from annotations import db, demand
 from annotations.models import Batch, Criterion, Intake, Item, Label, Project
+from annotations.writer import Writer
 from calibrate import intakes, jobs
 from calibrate.models.jobs import Job
 from calibrate.models.routing import Routing
@@ -39,8 +40,9 @@ class Order:
     def apply(self, item_ids: Sequence[int]) -> None:
         """Sets the priorities of a sorted chunk of items: the greatest over each one's criteria."""
         values = np.zeros(len(item_ids))
+        chunk, judge = db.among("item", item_ids), db.unseen(self.judge.pk if self.judge else 0)
         for criterion in self.criteria if self.strategy != "random" else ():
-            rows = Summary.objects.filter(judge=self.judge, criterion=criterion, item__in=item_ids)
+            rows = Summary.objects.filter(chunk, judge=judge, criterion=db.unseen(criterion))
             found = np.array(list(rows.values_list("item", "entropy", "gap")), dtype=float).reshape(-1, 3)
             entropy, gap = np.full((2, len(item_ids)), np.nan)
             positions = np.searchsorted(item_ids, found[:, 0])
@@ -48,7 +50,7 @@ class Order:
             values = np.maximum(values, priorities.by_entropy(entropy, gap))
         with db.locked(self.project.pk):
             db.update(Item, "priority", item_ids, values.tolist())
-            Item.stored.filter(pk__in=item_ids, purged__gt=0).update(priority=None)
+            Item.stored.filter(db.among("pk", item_ids), purged__gt=0).update(priority=None)
 
 
 def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> None:
@@ -57,25 +59,33 @@ def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> 
     verdicts = Verdict.stored.filter(intake=intake)
     judges = list(verdicts.values_list("judge", flat=True).distinct())
     judged = sorted(verdicts.values_list("item", flat=True).distinct())
-    for number, chunk in enumerate(db.chunks(judged)):
-        progress(f"Measured the uncertainty of {number * db.CHUNK:,} of {len(judged):,} items")
-        summaries.refresh(project, judges, chunk)
     demand.recount_items(project, list(Label.stored.filter(intake=intake).values_list("item", flat=True).distinct()))
-    progress("Ordering the queue")
-    reorder(project, {*judged, *Item.stored.filter(intake=intake).values_list("pk", flat=True)})
+    order, done = None, 0
+    with Writer() as writer:
+        for chunk in db.chunks(judged):
+            summaries.refresh(project, judges, chunk)
+            order = order or Order(project)
+            writer.submit(order.apply, chunk)
+            progress(f"Measured the uncertainty of {(done := done + len(chunk)):,} of {len(judged):,} items")
+    # A later chunk can bring the first verdicts on a criterion, which changes the rule.
+    ordered = judged if str(order) == str(Order(project)) else ()
+    reorder(project, {*judged, *Item.stored.filter(intake=intake).values_list("pk", flat=True)}, ordered)
     db.analyse()
     Intake.objects.filter(pk=intake.pk).update(state=Intake.State.ROUTED)
     db.touch(project.pk)
 
 
-def reorder(project: Project, item_ids: Iterable[int] = ()) -> None:
-    """Sets the priorities of these items from their summaries or, if the rule itself has changed, of every item."""
+def reorder(project: Project, item_ids: Iterable[int] = (), ordered: Iterable[int] = ()) -> None:
+    """Sets the priorities of these items from their summaries or, if the rule itself has changed, of every item.
+
+    Those in `ordered` have just had theirs set by the present rule.
+    """
     changed = set(item_ids)
     order, routing = Order(project), Routing.objects.get_or_create(project=project)[0]
     if routing.ordered_by != str(order):
         unclaimed = Item.objects.filter(batch__project=project, claim=None, priority__isnull=False)
         changed.update(unclaimed.values_list("pk", flat=True))
-    for chunk in db.chunks(sorted(changed)):
+    for chunk in db.chunks(sorted(changed.difference(ordered))):
         order.apply(chunk)
     Routing.objects.filter(project=project).update(ordered_by=str(order))
 
