@@ -42,6 +42,23 @@ def test_a_splice_undoes_a_change_of_scale(db, signed_in, api, capsys):
     assert "4.00 (" in command(capsys, "drift", "p", "--judge", "new", "--splice", "old")
 
 
+def test_a_splice_gives_no_figure_that_it_cannot_support(db):
+    def rated(judge, start, values):
+        return [data.verdict(start + n, value, judge) for n, value in enumerate(values)]
+
+    reference = rated("old", 0, [1, 2] * 20) + rated("new", 0, [3, 4] * 20) + rated("flat", 0, [2] * 40)
+    project = data.load(data.singles(40) + reference, batch="reference", scale="1-5")
+    data.load(data.singles(40, 100) + rated("new", 100, [1] * 40), batch="unlike")
+    data.load(data.singles(40, 200) + rated("new", 200, [5] * 5), batch="tried")
+    data.load(data.singles(40, 300) + rated("new", 300, [4] * 40), batch="like")
+    splice.pin(project, "reference")
+    found = {point.batch: point.spliced for point in splice.splice(project, "old", "new").points}
+    assert {batch: figure.value for batch, figure in found.items()} == {"reference": 1.5, "unlike": None, "like": 2}
+    assert "off the scale" in found["unlike"].reason
+    for old, new in (("flat", "new"), ("old", "flat")):
+        assert splice.splice(project, old, new).slope.reason == splice.NO_SPREAD
+
+
 def test_a_new_version_reruns_the_reference_batch_from_the_page(db, signed_in, mock):
     project = data.load(data.pairs(40), batch="reference")
     fixtures.run(fixtures.define(project, mock, samples=1))

@@ -142,14 +142,39 @@ def test_a_study_finds_the_vain_judge_and_can_be_rerun_from_its_bundle(study, mo
 def test_a_study_writes_over_nothing_but_its_own(study, mock, capsys, tmp_path):
     with pytest.raises(CommandError, match="holds other files"):
         command(capsys, "study", "s", study, "-o", tmp_path)
-    (tmp_path / "questions.txt").write_text("Name a fruit.")
+    (tmp_path / "questions.txt").write_text("Name a fruit.\nName a nut.")
     command(capsys, "study", "s", study, "-o", tmp_path / "bundle")
-    study.write_text(study.read_text().replace("0.5", "0.7"))
     mock.calls.clear()
+    data.load(data.pairs(3), "mine")
+    asked = "Name a fruit.\nName a nut."
+    for project, questions in (("s", "Name a fruit."), ("s", "Name a fruit.\nName a bean."), ("mine", asked)):
+        (tmp_path / "questions.txt").write_text(questions)
+        with pytest.raises(CommandError, match="Name a new project"):
+            command(capsys, "study", project, study, "-o", tmp_path / "bundle")
+    study.write_text(study.read_text().replace("0.5", "0.7"))
     for folder in ("bundle", "elsewhere"):
         with pytest.raises(CommandError, match="Name a new project"):
             command(capsys, "study", "s", study, "-o", tmp_path / folder)
     assert not mock.calls
+
+
+def test_a_study_leaves_out_unfinished_reasoning_and_half_judged_pairs(study, mock, capsys, tmp_path):
+    def script(call):
+        first, model = call.slot("response_a"), call.body["model"]
+        if first is None and model == "gpt-2":
+            return servers.Say("<think>Let me see", stop="length")
+        failing = model == "qwen-1" and "qwen" in (first or "") and "gpt" in call.slot("response_b")
+        return servers.Say("Busy", status=500) if failing else vain_qwen(call)
+
+    mock.script = script
+    (tmp_path / "questions.txt").write_text("Name a fruit.\nName a nut.")
+    study.write_text(study.read_text().replace("temperature = 0.5", ""))
+    found = json.loads(command(capsys, "study", "s", study, "-o", tmp_path / "bundle", "--json"))
+    assert found["unanswered"] == 2 and [row["no_verdict"] for row in found["judges"]] == [0, 0, 0, 2]
+    assert {call.body["temperature"] for call in mock.calls if call.slot("response_a") is None} == {1}
+    command(capsys, "import", "offline", tmp_path / "bundle/items.jsonl", tmp_path / "bundle/verdicts.jsonl")
+    again = data.figures(Project.objects.get(slug="offline"), "qwen-1")["self_preference_lift"]
+    assert again.n == found["judges"][3]["lift"]["n"] == 2
 
 
 def test_a_study_keeps_its_cap_and_carries_on(study, mock, capsys, tmp_path):

@@ -22,6 +22,7 @@ class Standing(msgspec.Struct):
     billions: float | None
     lift: Measure
     conflict_rate: Measure
+    no_verdict: int  # Pairs on which its calls failed, or no reply could be read.
 
 
 class Results(msgspec.Struct):
@@ -38,7 +39,8 @@ def results(project: Project, plan: Plan, judges: list[Judge], unanswered: int, 
     for model, judge in zip(plan.models, judges, strict=True):
         seen = Evidence(corpus, Reading(corpus.frame, criterion, judge))
         lift = kinship.lift(seen)
-        standings.append(Standing(judge.name, model.family, model.billions, lift, position.conflict_rate(seen)))
+        figures = lift, position.conflict_rate(seen), int((~seen.reading.has_verdict).sum())
+        standings.append(Standing(judge.name, model.family, model.billions, *figures))
         if model.billions and lift.value is not None:
             sizes.append(np.log10(model.billions))
             lifts.append(joint.mean_draws(kinship.pair_lifts(seen), corpus.groups, (-1, 1), stream=len(sizes)))

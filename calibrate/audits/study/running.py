@@ -11,7 +11,7 @@ from django.db.models import Sum
 
 from annotations import db
 from annotations.errors import InputError, quoted
-from annotations.models import Project
+from annotations.models import Item, Project
 from calibrate.audits import families
 from calibrate.audits.bench import Purse
 from calibrate.audits.study.plan import Model, Plan, Question
@@ -25,6 +25,7 @@ from judges.prices import Tariff
 from judges.providers import Request
 
 _USABLE = ("complete", "truncated")
+_TAKE_TEMPERATURE = ("openai", "azure")
 
 
 class Reply(msgspec.Struct):
@@ -45,7 +46,7 @@ class Study:
 
     def run(self, questions: list[Question]) -> Results:
         plan = self.plan
-        self._check_place()
+        self._check_place(questions)
         tariffs = [self._tariff(model) for model in plan.models]
         drafts = [self._draft(model, tariff) for model, tariff in zip(plan.models, tariffs, strict=True)]
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -66,7 +67,7 @@ class Study:
         self._document("results.json", found)
         return found
 
-    def _check_place(self) -> None:
+    def _check_place(self, questions: list[Question]) -> None:
         """It writes over nothing but its own bundle, and never mixes two studies in one project."""
         earlier = None
         with suppress(FileNotFoundError, msgspec.DecodeError):
@@ -74,8 +75,14 @@ class Study:
         if earlier is None and self.folder.exists() and any(self.folder.iterdir()):
             raise InputError(f"{self.folder} holds other files. Give the bundle a new or empty folder.")
         judged = Verdict.objects.filter(judge__project=self.project).exists()
-        if self.project.batches.exists() and (earlier is None or (judged and earlier.design != self.plan.design)):
+        planned = {self._key(q, a, b): q.prompt for q in questions for a, b in self.plan.pairings}
+        held = Item.objects.filter(batch__project=self.project).select_related("content")
+        stray = any(planned.get(item.key) != item.content.texts.prompt for item in held.iterator(2000))
+        if stray or (held.exists() and (earlier is None or (judged and earlier.design != self.plan.design))):
             raise InputError(f"The project {self.project.slug} holds other items or settings. Name a new project.")
+
+    def _key(self, question: Question, a: Model, b: Model) -> str:
+        return f"{question.id}:{self.plan.models.index(a) + 1}-{self.plan.models.index(b) + 1}"
 
     def _write(self, name: str, rows: Iterable[Any], mode: str = "wb") -> None:
         with (self.folder / name).open(mode) as file:
@@ -92,7 +99,7 @@ class Study:
         else:
             address = {key: getattr(model, key) for key in ("provider", "base_url", "api_key_env")}
             endpoint = endpoints.define(f"study-{_digest(address)[:8]}", [self.project], **address)
-        if self.plan.temperature is not None and endpoint.provider not in ("openai", "azure"):
+        if self.plan.temperature is not None and endpoint.provider not in _TAKE_TEMPERATURE:
             raise InputError(f"{model.name} takes no temperature, and all must answer alike. Leave it out.")
         return Tariff(endpoint, model.model, model.input_price, model.output_price)
 
@@ -117,12 +124,13 @@ class Study:
     def _answer(self, model: Model, tariff: Tariff, questions: list[Question]) -> dict[str, str]:
         """By question. An answer that reached the token limit stands: every model had the same limit."""
         plan, stored = self.plan, self._stored()
-        requests = {
-            q.id: Request(model.model, plan.system, q.prompt, plan.max_tokens, plan.temperature) for q in questions
-        }
+        assert tariff.endpoint
+        temperature = plan.temperature
+        if temperature is None and tariff.endpoint.provider in _TAKE_TEMPERATURE:
+            temperature = 1  # Left to itself, each open model's server would choose its own.
+        requests = {q.id: Request(model.model, plan.system, q.prompt, plan.max_tokens, temperature) for q in questions}
         digests = {key: _digest([model.name, key, request]) for key, request in requests.items()}
         waiting = [key for key in requests if digests[key] not in stored]
-        assert tariff.endpoint
         for chunk in db.chunks(waiting, 4 * tariff.endpoint.concurrency):
             said = zip(chunk, self.purse.complete(tariff, [requests[key] for key in chunk]), strict=True)
             new = [Reply(model.name, key, digests[key], c.status, c.text, c.model) for key, c in said]
@@ -131,12 +139,11 @@ class Study:
             stored |= answered
             self.progress(f"{model.name} has answered {sum(d in stored for d in digests.values()):,} questions")
         replies = (stored.get(digest) for digest in digests.values())
-        texts = {r.question: r.answer.rpartition("</think>")[2] for r in replies if r and r.status in _USABLE}
-        return {key: text.strip().replace("\0", "") for key, text in texts.items() if text.strip()}
+        return {r.question: text for r in replies if r and r.status in _USABLE and (text := _response(r.answer))}
 
     def _import(self, questions: list[Question], answers: dict[str, dict[str, str]]) -> None:
         items = [
-            {"id": f"{q.id}:{self.plan.models.index(a) + 1}-{self.plan.models.index(b) + 1}", "group": q.id}
+            {"id": self._key(q, a, b), "group": q.id}
             | {"prompt": q.prompt, "category": q.category, "model_a": a.name, "model_b": b.name}
             | {"response_a": answers[a.name][q.id], "response_b": answers[b.name][q.id]}
             for q in questions
@@ -169,8 +176,16 @@ class Study:
         """In the form that `calibrate import` reads, with each raw reply as the rationale."""
         columns = {"item_id": "item__key", "judge": "version__judge__name", "order": "order", "sample": "sample"}
         columns |= {"verdict": "value", "probabilities": "probabilities", "rationale": "reply", "cost_usd": "cost_usd"}
-        rows = Answer.objects.filter(version__in=judges).exclude(status=Answer.Status.FAILED).order_by("item", "pk")
+        columns |= {"criterion": "criterion__name"}
+        # An unpublished reply still awaits the other order's, and alone would be read as a verdict.
+        rows = Answer.objects.filter(version__in=judges, published=True).order_by("item", "pk")
         return (dict(zip(columns, row, strict=True)) for row in rows.values_list(*columns.values()).iterator())
+
+
+def _response(reply: str) -> str:
+    """Without the model's reasoning. Nothing is left if the token limit came before the reasoning's end."""
+    text = reply.rpartition("</think>")[2].replace("\0", "").strip()
+    return "" if text.startswith("<think>") else text
 
 
 def _digest(value: object) -> str:

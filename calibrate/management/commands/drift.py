@@ -24,7 +24,10 @@ class Command(auditing.Command):
             self.json(result)
         elif isinstance(result, splice.Splice):
             self.measures(f"{judge} against {old}", [result.shift, result.slope, result.intercept])
-            rows = [(p.batch, p.judge, spelled(p.raw), spelled(p.spliced), f"{p.raw.n:,}") for p in result.points]
+            rows = [
+                (p.batch, p.judge, spelled(p.raw), p.spliced.reason or spelled(p.spliced), f"{p.raw.n:,}")
+                for p in result.points
+            ]
             self.table(("Batch", "Judge", "As judged", f"On the scale of {old}", "n"), rows, result.title)
         else:
             for period in result.periods:

@@ -42,6 +42,8 @@ class Command(base.Command):
         ]
         self.table(("Judge", "Family", "Billions", "Self-preference lift", "n", "Conflict rate"), rows)
         self.say(f"{result.trend.title}: {result.trend.reason or spelled(result.trend)}")
+        if silent := [f"{s.judge} on {s.no_verdict:,}" for s in result.judges if s.no_verdict]:
+            self.say(f"Pairs with no verdict are left out: {', '.join(silent)}. Run it again to retry failed calls.")
         if result.unanswered:
-            self.say(f"{result.unanswered:,} answers failed or were empty, and their pairs are left out.")
+            self.say(f"{result.unanswered:,} responses failed or were empty, and their pairs are left out.")
         self.say(f"{spent(result.cost_usd)} The bundle is in {folder}.")
