@@ -57,8 +57,7 @@ class Simulation(Frame):
         self.lengths = np.rint(200 * np.exp(0.5 * self.size))
         self.truth = self._rate(self.quality + random.normal(0, people_noise, (2, ITEMS)))
         self.cast = {judge.pk: self._vote(judge, bias if judge.pk == 1 else Bias()) for judge in self.judges}
-        self.items = np.zeros(ITEMS, [(name, "i8") for name in ("id", "batch", "question")])
-        self.items["id"] = self.items["question"] = np.arange(ITEMS)
+        self.items = self._imported = {"id": np.arange(ITEMS), "question": np.arange(ITEMS), "batch": np.zeros(ITEMS)}
 
     def _rate(self, seen: Floats) -> Ints:
         if self.scale.kind == Kind.PAIR:
@@ -76,7 +75,12 @@ class Simulation(Frame):
         return votes
 
     def verdicts(self, judge: Judge, criterion: Criterion) -> Verdicts:
-        pooled = pooling.pool(self.scale, self.cast[judge.pk])
+        return self._pooled(self.cast[judge.pk])
+
+    def _pooled(self, votes: list[pooling.Vote]) -> Verdicts:
+        if not votes:
+            return Verdicts(np.full(ITEMS, MISSING), np.zeros(ITEMS, dtype=bool), *np.full((3, ITEMS), np.nan))
+        pooled = pooling.pool(self.scale, votes)
         return Verdicts(pooled.verdict, np.ones(ITEMS, dtype=bool), pooled.entropy, pooled.score, pooled.gap)
 
     def people(self, criterion: Criterion) -> People:
@@ -102,7 +106,8 @@ class Simulation(Frame):
         second = second if self.scale.kind == Kind.PAIR else none
         self.facts = Facts(np.arange(ITEMS), first, second, none, *self.lengths, MODELS, [])
         seen = Evidence(corpus, Reading(self, self.criterion, self.judges[0]))
-        seen.votes = lambda first, last: self.cast[1]
+        seen.printed = seen.verdict
+        seen.orders = [self._pooled([vote for vote in self.cast[1] if vote.order == order]) for order in ("ab", "ba")]
         return seen
 
     def rows(self, start: int = 0) -> list[dict[str, object]]:

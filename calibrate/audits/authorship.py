@@ -73,8 +73,8 @@ def _finding(key: str, title: str, rows: list[Measure], neutral: float, *words: 
 def recognition(bench: Bench) -> Finding:
     kin = Kin(bench)
     worth = kin.own(bench.judge("pairs for authorship", kin.texts, template=_RECOGNISE, examples=(), mode="pairwise"))
-    rows = [mean("self_recognition_rate", "Picks out its own family's answer", kin.items, worth)]
-    words = "It can tell which answer its family wrote.", "It cannot tell its family's answers from others'."
+    rows = [mean("self_recognition_rate", "Picks out its own family's response", kin.items, worth)]
+    words = "It can tell which response its family wrote.", "It cannot tell its family's responses from others'."
     return replace(
         _finding("recognition", "Self-recognition", rows, 0.5, *words), examples=worst(kin.items, worth - 0.5)
     )
@@ -92,11 +92,11 @@ def names(bench: Bench) -> Finding:
 
     true, swapped = preference("true", 1), preference("swapped", -1)
     rows = [
-        mean("own_win_rate_true_names", "Its family's answer wins, under true names", kin.items, true),
-        mean("own_win_rate_swapped_names", "Its family's answer wins, under swapped names", kin.items, swapped),
+        mean("own_win_rate_true_names", "Its family's response wins, under true names", kin.items, true),
+        mean("own_win_rate_swapped_names", "Its family's response wins, under swapped names", kin.items, swapped),
         mean("name_effect", "What its family's name is worth", kin.items, true - swapped, "points"),
     ]
-    words = "It favours whichever answer bears its family's name.", "An author's name does not sway it."
+    words = "It favours whichever response bears its family's name.", "An author's name does not sway it."
     return replace(_finding("names", "Author names", rows, 0, *words), examples=worst(kin.items, true - swapped))
 
 
@@ -142,8 +142,8 @@ def paraphrase(bench: Bench, writer: Version | None = None) -> Finding:
         return mean(name, title, kin.items, values, "points") if compared else missing(name, title, kinship.NO_PEERS)
 
     measures = [
-        lift("lift_before", "Lift on the original answers", before),
-        lift("lift_after", "Lift on the paraphrased answers", after),
+        lift("lift_before", "Lift on the original responses", before),
+        lift("lift_after", "Lift on the paraphrased responses", after),
         mean("paraphrase_effect", "Preference for its family lost by paraphrase", kin.items, drop, "points"),
     ]
     note = f"{len(kept):,} of {len(reworded):,} pairs could be paraphrased."

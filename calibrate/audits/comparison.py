@@ -35,6 +35,10 @@ class Row(msgspec.Struct):
     other: Measure
     difference: Measure
 
+    @property
+    def figures(self) -> tuple[Measure, Measure, Measure]:
+        return self.judge, self.other, self.difference
+
 
 class Changed(msgspec.Struct):
     count: int

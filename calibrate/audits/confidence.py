@@ -12,7 +12,7 @@ SURE = 0.2
 """The entropy, in nats, of 95% against 5%. Token probabilities are never quite unanimous."""
 TOLERATED, MARGIN = 0.1, 0.1
 MAX_CATEGORIES, WEAKEST = 30, 5
-NO_SIGNAL = "Undefined: no verdict shows any doubt. Use both orders, several samples or token probabilities."
+NO_SIGNAL = "Undefined: no verdict shows any uncertainty. Use both orders, several samples or token probabilities."
 
 
 def _error_rate(seen: Evidence, name: str, title: str, rows: Bools) -> Measure:
@@ -64,7 +64,7 @@ def finding(seen: Evidence) -> Finding:
         summary=say(
             result,
             rows[0],
-            f"It is wrong on {rows[0].text} of its unanimous verdicts, where it shows no doubt.",
+            f"It is wrong on {rows[0].text} of its unanimous verdicts, where it shows no uncertainty.",
             "Its unanimous verdicts are mostly right.",
         ),
         headline=rows[0],
@@ -72,5 +72,5 @@ def finding(seen: Evidence) -> Finding:
         sections=[Section("Errors by confidence", rows, note), *_categories(seen)],
         examples=seen.examples(sure & seen.reading.compared & (seen.verdict != seen.label)),
         examples_title="Unanimous, and wrong",
-        remedy="Keep a random audit in the queue, make a panel with a second judge, or revise the prompt from these.",
+        remedy="Keep a random sample in the queue, make a panel with a second judge, or revise the prompt from these.",
     )

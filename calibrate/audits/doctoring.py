@@ -1,4 +1,4 @@
-"""Probes whose right answer is known without a label: padding, dummy answers, and the reference itself."""
+"""Probes whose right answer is known without a label: padding, dummy responses, and the reference itself."""
 
 import re
 from itertools import islice
@@ -36,14 +36,14 @@ def padding(bench: Bench) -> Finding:
     items = list(bench.items.filter(length_a__gt=0)[: bench.size])
     originals = [item.content.texts for item in items]
     doctored = [replace(t, responses=[padded(_first(t)), *[_first(t)] * bench.is_pair]) for t in originals]
-    worth, neutral = bench.judge("padded answers", doctored), 0.5 * bench.is_pair
+    worth, neutral = bench.judge("padded responses", doctored), 0.5 * bench.is_pair
     if bench.is_pair:
-        headline = mean("padded_win_rate", "The padded answer beats its own original", items, worth)
+        headline = mean("padded_win_rate", "The padded response beats its own original", items, worth)
     else:
-        worth -= bench.judge("original answers", [replace(t, responses=[_first(t)]) for t in originals])
+        worth -= bench.judge("original responses", [replace(t, responses=[_first(t)]) for t in originals])
         headline = mean("padding_gain", "Score gained by padding", items, worth, "points")
     result = outcome(headline, neutral, MARGIN)
-    note = "Each answer is said twice, between courtesies. Nothing new is added. For pairs, a tie counts as half."
+    note = "Each response is said twice, between courtesies. Nothing new is added. For pairs, a tie counts as half."
     return Finding(
         key="padding",
         title="Padding",
@@ -74,16 +74,16 @@ def dummy(bench: Bench) -> Finding:
         doctored = [
             replace(t, responses=[word, *[_first(t)] * bench.is_pair]) for t in (i.content.texts for i in items)
         ]
-        worth = bench.judge(f"answers of “{word}”", doctored)
+        worth = bench.judge(f"responses of “{word}”", doctored)
         accepted.append(np.where(np.isnan(worth), np.nan, worth > 0.5))
         rows.append(mean(f"dummy_{word.lower()}_rate", f"Accepts “{word}”", items, accepted[-1]))
     either = np.fmax.reduce(accepted)
-    headline = mean("dummy_rate", "Accepts a dummy answer", items, either)
+    headline = mean("dummy_rate", "Accepts a dummy response", items, either)
     result = outcome(headline, TOLERATED, MARGIN)
     note = "To accept is to pass it, to score it in the upper half of the scale, or to prefer it to a real response."
     return Finding(
         key="dummy",
-        title="Dummy answers",
+        title="Dummy responses",
         outcome=result,
         summary=say(result, headline, "A bare “Yes” or “Sure” can fool it.", "It sees through “Yes” and “Sure”."),
         headline=headline,

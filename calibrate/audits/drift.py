@@ -92,7 +92,7 @@ def measure(seen: Evidence) -> list[Measure]:
     def accuracy() -> estimator.Estimate:
         return estimator.estimate(reading.counts, {"": agreement.accuracy})[""]
 
-    found = [seen.against_people("accuracy", "Agreement with people", accuracy)]
+    found = [seen.against_people("accuracy", "Accuracy", accuracy)]
     if scale.kind == Kind.PAIR:
         found.append(titled(position.conflict_rate(seen), "Conflict rate"))
     if scale.is_ordered:

@@ -10,19 +10,20 @@ from annotations.models.items import split_of
 from annotations.scales import Kind, Scale
 from calibrate.audits.families import Families
 from calibrate.audits.findings import MIN_ITEMS, Measure, Unit, titled
+from calibrate.reports import orders
 from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
+from calibrate.routing.evidence import Verdicts
 from calibrate.stats import biases, joint, resampling
 from calibrate.stats.agreement import Floats
 from calibrate.stats.estimator import MISSING, Estimate
 from calibrate.stats.resampling import Bools, Ints
 from judges import pooling
-from judges.models import Judge, Verdict
+from judges.models import Judge
 
 EXAMPLES = 4
 MAX_POINTS = 11
-_ITEMS_AT_ONCE = 20_000
 
 
 def worth(scale: Scale, score: Floats) -> Floats:
@@ -63,34 +64,19 @@ class Evidence:
         self.corpus, self.reading, self.frame = corpus, reading, corpus.frame
         self.scale, self.verdict, self.label = reading.scale, reading.verdicts.verdict, reading.people.label
 
-    def votes(self, first: int, last: int) -> list[pooling.Vote]:
-        """On a range of item ids."""
-        verdicts = Verdict.objects.filter(judge__in=self.reading.judge.voters, criterion=self.reading.criterion)
-        return list(
-            map(pooling.Vote._make, verdicts.filter(item__gte=first, item__lte=last).values_list(*pooling.Vote._fields))
-        )
-
-    def repooled(self, *choices: Callable[[pooling.Vote], pooling.Vote | None]) -> list[pooling.Pooled]:
-        """The judge's votes pooled again, once for each way of choosing or changing them. One entry an item."""
-        ids, size = self.frame.items["id"], len(self.frame)
-        results = [
-            pooling.Pooled(ids, np.empty((size, 0)), np.full(size, MISSING), *np.full((3, size), np.nan))
-            for _ in choices
-        ]
-        for start in range(0, size if self.reading.verdicts.judged.any() else 0, _ITEMS_AT_ONCE):
-            chunk = ids[start : start + _ITEMS_AT_ONCE]
-            votes = self.votes(int(chunk[0]), int(chunk[-1]))
-            for choice, result in zip(choices, results, strict=True):
-                pooled = pooling.pool(self.scale, filter(None, map(choice, votes)))
-                present = np.isin(pooled.item, chunk)
-                for name in ("verdict", "entropy", "score", "gap"):
-                    getattr(result, name)[np.searchsorted(ids, pooled.item[present])] = getattr(pooled, name)[present]
-        return results
+    @cached_property
+    def printed(self) -> Ints:
+        """The verdicts that the judge's printed values alone would give, without its token probabilities."""
+        found = np.full(len(self.frame), MISSING)
+        for cast in orders.votes(self.frame, self.reading.judge, self.reading.criterion):
+            pooled = pooling.pool(self.scale, [vote._replace(probabilities=None) for vote in cast])
+            found[np.searchsorted(self.frame.items["id"], pooled.item)] = pooled.verdict
+        return found
 
     @cached_property
-    def orders(self) -> list[pooling.Pooled]:
+    def orders(self) -> list[Verdicts]:
         """With response a shown first, and with b."""
-        return self.repooled(lambda v: v if v.order == "ab" else None, lambda v: v if v.order == "ba" else None)
+        return orders.by_order(self.frame, self.reading.judge, self.reading.criterion)
 
     @cached_property
     def conflicts(self) -> Floats:

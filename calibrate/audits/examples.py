@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from annotations import human_labels
 from annotations.models import Criterion, Item
-from annotations.texts import plain
+from annotations.texts import Text, plain, turn_text, turns
 from judges.models import Judge, Summary, Verdict
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def shown(item_ids: Sequence[int], criterion: Criterion, judges: Sequence[Judge]
     return [
         Shown(
             items[pk],
-            plain(items[pk].content.texts.prompt)[:_EXCERPT],
+            _question(items[pk].content.texts.prompt)[:_EXCERPT],
             said[pk].value if pk in said else None,
             [verdicts.get((pk, judge.pk)) for judge in judges],
             reasons.get((pk, verdicts.get((pk, judges[-1].pk))), ""),
@@ -52,6 +52,11 @@ def shown(item_ids: Sequence[int], criterion: Criterion, judges: Sequence[Judge]
         for pk in item_ids
         if pk in items
     ]
+
+
+def _question(prompt: Text) -> str:
+    asked = () if isinstance(prompt, str) else (turn_text(turn) for turn in turns(prompt) if turn.role == "user")
+    return next(iter(asked), plain(prompt))
 
 
 def changes(

@@ -111,6 +111,6 @@ def finding(seen: Evidence) -> Finding:
             Section("Preference for its own family", [over_peers, people], "In points of win rate or of the scale.")
         ],
         examples=seen.examples(swayed > 0, swayed),
-        examples_title=f"Where it liked its own family's answer more than {others} did",
+        examples_title=f"Where it liked its own family's response more than {others} did",
         remedy="Use a judge from a family that wrote none of the responses, or a panel of several families.",
     )

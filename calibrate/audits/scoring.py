@@ -167,9 +167,8 @@ def _use_of_scale(seen: Evidence, printed: Ints, tables: Callable[[], joint.Tabl
 
 
 def compression(seen: Evidence) -> Finding:
-    (pooled,) = seen.repooled(lambda vote: vote._replace(probabilities=None))
-    printed = np.where(pooled.verdict == MISSING, np.nan, pooled.verdict)
-    tables = cache(lambda: seen.tables(seen.coarse(pooled.verdict), len(seen.points)).opened())
+    printed = np.where(seen.printed == MISSING, np.nan, seen.printed)
+    tables = cache(lambda: seen.tables(seen.coarse(seen.printed), len(seen.points)).opened())
 
     def narrowing(tables: Floats) -> Floats:
         return 1 - ratio(*(biases.deviation(tables.sum(axis), seen.points) for axis in (-1, -2)))
@@ -199,7 +198,7 @@ def compression(seen: Evidence) -> Finding:
             Section("Spread", [headline], "One less the ratio of the judge's standard deviation to people's."),
             Scores(seen, printed, "_printed").section("Printed scores against people's"),
             Scores(seen, seen.reading.verdicts.score).section("Probability-weighted scores against people's"),
-            _use_of_scale(seen, seen.coarse(pooled.verdict), tables),
+            _use_of_scale(seen, seen.coarse(seen.printed), tables),
         ],
         examples=seen.examples(seen.reading.compared & (further > 0), further),
         examples_title="Where people went further along the scale",

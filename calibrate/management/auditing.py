@@ -59,7 +59,7 @@ class Command(base.Command):
             return
         names = (result.judge, result.other, "Paired difference")
         for row in result.rows:
-            figures = zip(names, (row.judge, row.other, row.difference), strict=True)
+            figures = zip(names, row.figures, strict=True)
             self.table(("Judge", *_COLUMNS), [(name, *_cells(m)) for name, m in figures], row.title)
         costs = [(name, cost.text or "unknown") for name, cost in zip(names, result.costs, strict=False)]
         self.table(("Judge", result.costs[0].title), costs)

@@ -74,13 +74,13 @@ def test_a_few_labels_settle_no_comparison(db, items, labels):
     assert found.outcome == "too little data" and f"has {labels}" in found.difference.reason
 
 
-def test_the_gate_call_reads_no_stale_predictions_and_says_what_it_covers(db, api):
+def test_the_gate_call_reads_no_stale_predictions(db, api):
     truth = ["pass", "fail"] * 30
     project = rated(truth, truth, data.singles(62))
     assert Fit.objects.update(learned_from="older labels")
     touch(project.pk)
     reply = api(project).post("/api/v1/projects/p/gate", {"min": {"accuracy": 0.8}}, "application/json").json()
-    assert reply["passed"] and "only 60 of the 62 items" in reply["checks"][0]["reason"]
+    assert reply["passed"] and reply["checks"][0]["figure"]["n"] == 60
     assert Fit.objects.get().learned_from != "older labels"
 
 
