@@ -42,7 +42,7 @@ def sweep(project: Project) -> None:
         discard(pk)
 
 
-def discard(intake_id: int) -> None:
+def discard(intake_id: int, progress: Callable[[str], None] = lambda _: None) -> None:
     """Removes an intake that is out of sight, a chunk at a time.
 
     An importer that only stalled can wake during or after this. The mark keeps it from publishing, and what it writes
@@ -53,8 +53,10 @@ def discard(intake_id: int) -> None:
     if not staging.update(report={"discarded": True}) and intake.exists():
         return
     for model in (Label, Verdict, Item):
+        done = 0
         while pks := list(model.stored.filter(intake=intake_id).values_list("pk", flat=True)[: db.CHUNK]):
             _delete(model, pks)
+            progress(f"Removed {(done := done + len(pks)):,} {model._meta.verbose_name_plural}")
     imported = Annotator.objects.filter(project=project, user=None)
     imported.exclude(Exists(Label.stored.filter(annotator=OuterRef("pk")))).delete()
     staging.delete()
@@ -65,5 +67,5 @@ def _delete(model: type[Model], pks: list[int]) -> None:
     with transaction.atomic():
         for field in model._meta.get_fields(include_hidden=True):
             if isinstance(field, ForeignObjectRel) and field.on_delete is CASCADE:
-                field.related_model._base_manager.filter(**{f"{field.field.attname}__in": pks}).delete()
-        model._base_manager.filter(pk__in=pks)._raw_delete(DEFAULT_DB_ALIAS)
+                field.related_model._base_manager.filter(db.among(field.field.attname, pks)).delete()
+        model._base_manager.filter(db.among("pk", pks))._raw_delete(DEFAULT_DB_ALIAS)

@@ -96,7 +96,7 @@ def import_in_background(
 
 @router.get("/projects/{project}/import/jobs/{int:job}", response=ImportJob)
 def import_job(request: HttpRequest, project: str, job: int) -> Any:
-    return get_object_or_404(uploads.jobs_of(auth.led_project(request, project)), pk=job)
+    return get_object_or_404(history.jobs_of(auth.led_project(request, project)), pk=job)
 
 
 @router.post("/projects/{project}/records", response=outcome.Report)
@@ -119,7 +119,11 @@ def past_imports(request: HttpRequest, project: str) -> list[dict[str, Any]]:
     return [past._asdict() for past in history.recent(auth.led_project(request, project))]
 
 
-@router.delete("/projects/{project}/imports/{int:number}")
-def undo_import(request: HttpRequest, project: str, number: int) -> dict[str, str]:
-    """Removes what the import added. Refused once one of its items has a new label."""
-    return {"detail": history.undo(auth.led_project(request, project), number, auth.token_of(request).user)}
+@router.delete("/projects/{project}/imports/{int:number}", response={202: ImportJob})
+def undo_import(request: HttpRequest, project: str, number: int, discard: bool = False) -> Any:
+    """Removes what the import added, in a job that `/import/jobs` reports on.
+
+    Refused once one of its items has a new label. Paid verdicts and annotators' notes on them go only with `discard`.
+    """
+    led, user = auth.led_project(request, project), auth.token_of(request).user
+    return Status(202, history.start_undoing(led, number, user, discard=discard))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from calibrate.files.mapping import FIELDS, ITEM_FIELDS, LABEL_DETAILS, PAIR_FIELDS, VERDICT_DETAILS, Entry, folded
 
@@ -26,7 +26,12 @@ SYNONYMS = {
     "model": _words("model_name model_id generator"),
     "model_a": _sides("model generator", "a1"),
     "model_b": _sides("model generator", "b2"),
-    "context": _words("contexts retrieved_context retrieved_contexts retrieval_context passages documents"),
+    "context": _words("contexts passage passages documents chunks")
+    | {
+        f"{how}_{what}"
+        for how in ("retrieved", "retrieval", "source")
+        for what in _words("context contexts passage passages documents docs chunks text")
+    },
     "reference": _words("expected ground_truth target ideal")
     | {f"{kind}_{stem}" for kind in ("expected", "reference", "gold", "correct", "ideal") for stem in _ANSWERS.split()},
     "category": _words("topic subset"),
@@ -40,6 +45,10 @@ VALUE_WORDS = _words(
     "verdict label score rating grade winner choice preference judgment judgement decision result vote"
 )
 _REASONS = _words("rationale reason reasoning explanation critique")
+_OUTCOMES = _words("correct pass passed ok acceptable")
+_VIRTUES = _OUTCOMES | _words("correctness accurate accuracy faithful faithfulness grounded groundedness relevant")
+_VIRTUES |= _words("relevance helpful helpfulness good safe valid supported")
+_PASSAGE = re.compile(r"(retrieved_)?(context|passage|chunk|document|doc)_?\d+")
 _JUDGE = re.compile(r"judge\d*|llm|grader|evaluator|autorater|auto|ai")
 _JUDGE_ERROR = re.compile(r"(judge|grader|evaluator|autorater)_(errors?|error_message|exception|failed)")
 _MODEL = re.compile(r"(gpt|o\d|claude|sonnet|opus|haiku|gemini|gemma|llama|mistral|qwen|deepseek|grok|prometheus)\w*")
@@ -93,6 +102,8 @@ def complete(given: Sequence[Entry], columns: Sequence[str]) -> list[Entry]:
             entries += _responses(free())
     if has("response", *PAIR_FIELDS[:2]) or not candidates("item_id", columns):
         match("id", "context", "reference", "category", "group")
+        if not (own or has("context")):
+            entries += [Entry("context", column) for column in free() if _PASSAGE.fullmatch(_plain(column))]
     else:
         entries = list(given)
         match("item_id")
@@ -120,18 +131,15 @@ def _is_own_item(columns: Sequence[str]) -> bool:
 
 
 def _are_unmistakable(opinions: Sequence[Entry], columns: Sequence[str]) -> bool:
-    """Whether items in our own schema are also a sheet of ratings, and do not just have a `label` or an `llm`."""
+    """Whether items in our own schema are also a sheet of ratings, and do not just have a `verdict` or a `label`."""
     names = set(map(folded, columns))
     if any({"judge", "human"} <= names or {kind, who} <= names for kind, who in _WHO.items()):
         return True
-    for entry in opinions:
+    if {entry.field for entry in opinions} >= _WHO.keys():
+        return True
+    for entry in (entry for entry in opinions if entry.field == "verdict"):
         _, who, holds, rest = _parts(entry.source)
-        numbered = _is_number("_".join(rest)) or any(word[-1].isdigit() for word in who)
-        if entry.field == "verdict" and holds and (who or not rest or _MODEL.match(rest[0])):
-            return True
-        if entry.criterion and who:
-            return True
-        if entry.field == "label" and set(who) - {"gold"} and (holds or numbered):
+        if holds and (who or (rest and _MODEL.match(rest[0]))):
             return True
     return False
 
@@ -155,6 +163,8 @@ def _parts(column: str) -> tuple[str, list[str], list[str], list[str]]:
     words = folded(column).split("_")
     human, judge = ([word for word in words if who.fullmatch(word)] for who in (_HUMAN, _JUDGE))
     holds = [word for word in words if word in VALUE_WORDS or word in _REASONS]
+    if any(map(_MODEL.fullmatch, words)):  # `judge_correct` may say whether the judge was.
+        holds = holds or [word for word in words if word in _OUTCOMES]
     rest = [word for word in words if word not in (*human, *judge, *holds, "final", "ab")]
     if human and judge:
         return "", [], holds, rest
@@ -198,7 +208,24 @@ def may_hold_names(column: str) -> bool:
 
 def may_be_a_rating(column: str) -> bool:
     kind, _, holds, rest = _parts(column)
-    return folded(column) in VALUE_WORDS or bool(kind and not (_ABOUT | _REASONS).intersection(rest + holds))
+    rates = kind or holds or folded(column).removeprefix("is_") in _VIRTUES
+    return bool(rates and not (_ABOUT | _REASONS).intersection(rest + holds))
+
+
+def yes_is_a_pass(criterion: str, columns: Collection[str]) -> bool:
+    """Whether the names leave no sign that 1 or yes could be the bad one, as in `toxic` or `not_grounded`.
+
+    In our own `verdict` and `label`, numbers are always points on a scale.
+    """
+    if set(columns) <= {"", *_WHO}:
+        return False
+    words = set(folded(criterion).split("_"))
+    for column in columns:
+        rest = _parts(column)[3]
+        words.update(word for word in rest if not (_MODEL.fullmatch(word) or re.match(r"\d|.$", word)))
+    return words <= _VIRTUES | _words("overall is answer response fail mini pro flash turbo") and not (
+        "fail" in words and "pass" not in words
+    )
 
 
 def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -> Iterator[Entry]:

@@ -90,11 +90,13 @@ def _notes(stage: Stage, plans: dict[str, Plan], first_pass: FirstPass) -> list[
     notes = [note.replace("\0", "") for note in [*list(first_pass.notes)[:20], *first_pass.left_out()]]
     if stage.extra_fields:
         notes.append(f"Kept, and hidden from annotators: {', '.join(map(quoted, list(stage.extra_fields)[:20]))}.")
+    if recast := {value: plan.spellings[value.casefold()] for plan in plans.values() for value in plan.recast}:
+        notes.append(f"Read {', '.join(f'{quoted(value)} as {meant}' for value, meant in sorted(recast.items()))}.")
     guessed: dict[str, list[str]] = {}
     for criterion in (plan.criterion for plan in plans.values()):
         if criterion.intake_id == stage.intake.pk and not criterion.declared and not stage.pairs:
             guessed.setdefault(str(criterion.scale), []).append(criterion.name)
-    notes += [f"Annotators will rate {', '.join(names)} on the scale: {scale}." for scale, names in guessed.items()]
+    notes += [f"The scale of {', '.join(map(quoted, names))} is: {scale}." for scale, names in guessed.items()]
     return notes
 
 
@@ -104,7 +106,7 @@ def _publish(stage: Stage, plans: dict[str, Plan], source: str, report: Report, 
         if not staging.update(state=Intake.State.PUBLISHED, report=asdict(report) if report.id else {}):
             raise InputError("The import stalled for so long that it was rolled back. Run it again.")
         if report.id:
-            activity.record(project, user, f"Made import {report.id}. {report.sentences()[0]}")
+            activity.record(project, user, f"Imported into batch {quoted(report.batch)}: {report.added()}.")
             before = Criterion.objects.filter(project=project).exclude(intake=stage.intake)
             rescaled = [
                 {"id": old.pk, "kind": old.kind, "values": old.values, "declared": old.declared, "to": new.values}

@@ -56,6 +56,7 @@ class Layout:
         self._mapped = {mapping.folded(entry.source) for entry in given if entry.is_column}
         self.paths = [entry.source for entry in self.entries if entry.source not in columns]
         single = [entry for entry in self.entries if entry.field not in mapping.OPINIONS and not entry.name]
+        self.passages = [entry.source for entry in single if entry.field == "context"]
         self.fields = {entry.field: entry.source for entry in single}
         self.by_model = [
             (entry.name, entry.source) for entry in self.entries if entry.field == "response" and entry.name
@@ -73,7 +74,8 @@ class Layout:
             if entry.field in mapping.MEANINGS
         }
         self.times = next((records.number(entry.source) for entry in given if entry.field == "times"), None)
-        if repeated := [field for field, count in Counter(entry.field for entry in single).items() if count > 1]:
+        counts = Counter(entry.field for entry in single if entry.field != "context")
+        if repeated := [field for field, count in counts.items() if count > 1]:
             raise ValueError(f"two columns both mean {repeated[0]}. Remove one, or map only one.")
         self._check(given)
 

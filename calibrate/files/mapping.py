@@ -33,6 +33,13 @@ class Entry(NamedTuple):
         return f"{self.field}{criterion}{name}={self.source}"
 
     @property
+    def in_words(self) -> str:
+        if self.field == "times":
+            return f"scores times {self.source}"
+        whose, about = self.name and f" by {self.name}", self.criterion and f" on {self.criterion}"
+        return f"{quoted(self.source)} as {self.field}{whose}{about}"
+
+    @property
     def is_column(self) -> bool:
         return self.field not in (*MEANINGS, "times")
 

@@ -1,5 +1,6 @@
 """Rows as items, verdicts and labels: our own schema, and any table that a mapping makes into it."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from calibrate.files.scales import PAIR_WORDS
 
 T = TypeVar("T")
 _LAYOUTS_KEPT = 256
+_FOOTER = re.compile(r"\s*(grand |overall )?(average|avg|mean|median|totals?|sum|pass rate)( score)?\W*", re.IGNORECASE)
 _NO_ERROR = {"", "0", "0.0", "false", "no", "n", "none", "null", "nan", "na", "n/a", "-", "[]", "{}"}
 
 
@@ -57,6 +59,9 @@ class Reader:
                 key = self._required(layout.key)
                 for column in layout.others:
                     yield Omission(f"cells in {quoted(column)}, which is not a column of verdicts or labels")
+            elif self.textual and self._is_footer():
+                yield Omission("rows of averages or totals")
+                continue
             elif layout.by_model:
                 yield from self._items_by_model()
                 continue
@@ -85,6 +90,14 @@ class Reader:
             raise self.place.error(None, str(error)) from None
         self.used.update(dict.fromkeys(layout.entries))
         return layout
+
+    def _is_footer(self) -> bool:
+        """Its only text is a word such as Average, whether that stands under the prompts or the responses."""
+        layout = self.layout
+        cells = (self.row[column] for column in (layout.fields["prompt"], *layout.responses))
+        filled = [cell for cell in cells if cell] or [_plain(next(iter(self.row.values())))]
+        alone = len(filled) == 1 and not layout.gold and not any(self.row[column] for _, column in layout.by_model)
+        return alone and bool(_FOOTER.fullmatch(str(filled[0])))
 
     def _restore_gold(self) -> None:
         if self.textual:
@@ -127,7 +140,9 @@ class Reader:
         texts = Texts(self._text(fields["prompt"]), [self._text(column) for column in responses])
         if not (texts.prompt or any(texts.responses) or layout.gold or (layout.key and not self.textual)):
             return None
-        if "context" in fields:
+        if len(layout.passages) > 1:
+            texts.context = [_plain(row[column]) for column in layout.passages if not records.is_blank(row[column])]
+        elif layout.passages:
             texts.context = self._context(row[fields["context"]])
         if "reference" in fields:
             texts.reference = _plain(row[fields["reference"]])

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from annotations.errors import InputError
 from annotations.scales import PAIR
 from annotations.texts import as_text, is_chat, plain
-from calibrate.files import layouts, mapping, native, records, scales, sources, tables, tools
+from calibrate.files import guessing, layouts, mapping, native, records, scales, sources, tables, tools
 from calibrate.files.mapping import Entry
 from calibrate.files.outcome import Options
 from calibrate.files.records import DEFAULT_CRITERION, ItemRecord, LabelRecord, Record, VerdictRecord
@@ -52,6 +53,12 @@ class Preview:
     examples: list[Example] = field(default_factory=list)
     unknown_values: list[str] = field(default_factory=list)
     """Values of a pair that are not a, b or tie."""
+    two_values: list[str] = field(default_factory=list)
+    """Set where a lone criterion's values are 1 and 0, or yes and no."""
+    first_passes: bool = False
+    """Whether the first of those is taken for a pass, and the second for a fail."""
+    unclear: list[str] = field(default_factory=list)
+    """Columns that are only kept, but whose names suggest verdicts or labels."""
     problem: str = ""
 
     @property
@@ -70,7 +77,7 @@ def of(files: Iterable[Source], options: Options, saved: sources.Saved) -> list[
                     if tool := tools.recognise(table):
                         previews.append(Preview(table.name, tool.name))
                     elif table.peek():
-                        previews.append(_of_table(table, given, saved))
+                        previews.append(_of_table(table, given, saved, options))
         except InputError as error:
             previews.append(Preview(source.name, problem=str(error)))
     return previews
@@ -81,7 +88,7 @@ def _short(cell: Any, length: int = 160) -> str:
     return text if len(text) <= length else text[:length] + "…"
 
 
-def _of_table(table: Table, given: list[Entry], saved: sources.Saved) -> Preview:
+def _of_table(table: Table, given: list[Entry], saved: sources.Saved, options: Options) -> Preview:
     tool = "Label Studio" * bool(label_studio.flatten(table))
     rows = list(islice(table.rows, ROWS))
     titles = list(rows[0][1])
@@ -98,16 +105,22 @@ def _of_table(table: Table, given: list[Entry], saved: sources.Saved) -> Preview
             Column(title, list(dict.fromkeys(cells))[:_SHOWN], role.field, role.name, role.criterion)
         )
         preview.guessed |= mapping.folded(title) != role.field
+    preview.unclear = [c.title for c in preview.columns if c.field == "ignore" and guessing.may_be_a_rating(c.title)]
     try:
-        _show(preview, native.read(rows, textual=table.textual, entries=entries))
+        _show(preview, list(native.read(rows, textual=table.textual, entries=entries)), options)
     except InputError as error:
         preview.problem = str(error)
     return preview
 
 
-def _show(preview: Preview, read: Iterable[Record]) -> None:
+def _show(preview: Preview, read: list[Record], options: Options) -> None:
+    survey = scales.Survey()
+    for record in read:
+        if isinstance(record, VerdictRecord | LabelRecord):
+            survey.note(record)
+    passes = cache(survey.passes)
     examples: dict[str, Example] = {}
-    values, pairs = dict[str, None](), False
+    values, criteria, pairs = set[str](), set[str](), False
     for record in read:
         if isinstance(record, ItemRecord):
             example = examples.setdefault(record.id, Example(record.id))
@@ -116,11 +129,20 @@ def _show(preview: Preview, read: Iterable[Record]) -> None:
         elif isinstance(record, VerdictRecord | LabelRecord):
             example = examples.setdefault(record.item_id, Example(record.item_id))
             on = "" if record.criterion == DEFAULT_CRITERION else f" on {record.criterion}"
+            value = record.value or ""
+            meant = "" if pairs or options.scale else passes(record.criterion).get(value.casefold(), "")
             if isinstance(record, VerdictRecord):
-                example.verdicts.append(f"{record.judge}{on}: {record.value or 'unparsed'}")
+                example.verdicts.append(f"{record.judge}{on}: {meant or value or 'no verdict'}")
             else:
-                example.labels.append(f"{record.annotator}{on}: {record.value}")
-            values.update(dict.fromkeys(filter(None, [record.value])))
+                example.labels.append(f"{record.annotator}{on}: {meant or value}")
+            values.update(filter(None, [value]))
+            criteria.add(record.criterion)
+            preview.first_passes |= bool(meant)
     preview.examples = list(examples.values())[:_SHOWN]
+    if values and len(criteria) == 1 and not (pairs or options.scale):
+        if values == {"1", "0"}:
+            preview.two_values = ["1", "0"]
+        elif {value.casefold() for value in values} <= {"yes", "y", "no", "n"}:
+            preview.two_values = ["yes", "no"]
     spellings = {*PAIR.values, *scales.PAIR_WORDS}
     preview.unknown_values = sorted(value for value in values if pairs and value.casefold() not in spellings)[:12]

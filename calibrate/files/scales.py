@@ -16,6 +16,7 @@ MAX_CRITERIA = 100
 UNPARSED = "-1"
 """What several tools write in place of a score that they could not read."""
 _YES_NO = {"y": "yes", "yes": "yes", "n": "no", "no": "no"}
+_AS_PASS_FAIL = dict.fromkeys(("1", "y", "yes", "pass"), "pass") | dict.fromkeys(("0", "n", "no", "fail"), "fail")
 _NON_ANSWERS = {
     "error",
     "$error$",
@@ -40,6 +41,16 @@ class _Seen:
     labelled: set[str] = field(default_factory=set)
     points: set[str] = field(default_factory=set)  # Whole numbers that were given a probability.
 
+    @property
+    def may_be_pass_fail(self) -> bool:
+        two_valued = all(value.casefold() in _AS_PASS_FAIL for value in self.values)
+        return two_valued and guessing.yes_is_a_pass(self.name, self.columns)
+
+    @property
+    def is_pass_fail(self) -> bool:
+        """A column of nothing but 1s could be the foot of a longer scale."""
+        return self.may_be_pass_fail and self.values.keys() not in ({"0"}, {"1"})
+
     def error(self, value: str, cause: str) -> InputError:
         place, column = self.values[value]
         return place.error(column, f"{quoted(value)} {cause}")
@@ -51,6 +62,8 @@ class Plan:
 
     criterion: Criterion
     spellings: dict[str, str | None]
+    recast: list[str]
+    """The values in the files that are taken for a pass or a fail."""
 
 
 class Survey:
@@ -76,6 +89,10 @@ class Survey:
         if isinstance(record, VerdictRecord) and record.probabilities and record.value and is_whole(record.value):
             seen.points.update(filter(is_whole, record.probabilities.keys() - seen.points))
 
+    def passes(self, criterion: str) -> dict[str, str]:
+        """How a new criterion's 1 and 0, or yes and no, would be read."""
+        return _AS_PASS_FAIL if self._seen[criterion.casefold()].is_pass_fail else {}
+
     def plan(self, project: Project, intake: Intake, pairs: bool, given: Scale | None) -> dict[str, Plan]:
         """By folded criterion name. New criteria are staged; changes to existing ones are left unsaved."""
         if pairs and given:
@@ -84,16 +101,28 @@ class Survey:
         if not self._seen and (not existing or (given and list(existing) == [DEFAULT_CRITERION])):
             self._seen[DEFAULT_CRITERION].name = DEFAULT_CRITERION
         plans = {}
-        for folded, seen in self._seen.items():
+        for folded, seen in _numbered_in_order(self._seen):
             criterion = existing.get(folded) or Criterion(project=project, intake=intake, name=seen.name)
             scale, criterion.declared = (
                 (PAIR, criterion.declared) if pairs else _scale(criterion, seen, given, self.hints.get(folded))
             )
             criterion.kind, criterion.values = scale.kind, list(scale.values)
-            plans[folded] = Plan(criterion, _spellings(criterion, seen))
+            spellings = _spellings(criterion, seen)
+            recast = [value for value in seen.values if scale == PASS_FAIL and value.casefold() not in scale.values]
+            plans[folded] = Plan(criterion, spellings, recast)
             if criterion.pk is None:
                 criterion.save()
         return plans
+
+
+def _numbered_in_order(criteria: dict[str, _Seen]) -> list[tuple[str, _Seen]]:
+    """In the file's order, except that Q2 comes before Q10 wherever they stand."""
+    stems = [re.sub(r"\d+", "", name) for name in criteria]
+
+    def rank(name: str) -> tuple[int, list[int]]:
+        return stems.index(re.sub(r"\d+", "", name)), list(map(int, re.findall(r"\d+", name)))
+
+    return [(name, criteria[name]) for name in sorted(criteria, key=rank)]
 
 
 def _scale(criterion: Criterion, seen: _Seen, given: Scale | None, hint: Scale | None) -> tuple[Scale, bool]:
@@ -132,6 +161,8 @@ def _applies(given: Scale, known: Scale | None, seen: _Seen) -> bool:
 
 
 def _infer(seen: _Seen, known: Scale | None) -> Scale:
+    if not known and seen.is_pass_fail:
+        return PASS_FAIL
     values = [*(known.values if known else ()), *seen.values]
     if fraction := next(filter(_FRACTION.fullmatch, seen.values), None):
         raise seen.error(fraction, _NOT_WHOLE)
@@ -196,6 +227,8 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
     spellings: dict[str, str | None] = dict(_folded(scale))
     if scale == PAIR:
         spellings |= PAIR_WORDS
+    elif scale == PASS_FAIL and seen.may_be_pass_fail:
+        spellings |= _AS_PASS_FAIL
     elif spellings.keys() == {"yes", "no"}:
         spellings = {short: spellings[word] for short, word in _YES_NO.items()}
     for value in seen.values:

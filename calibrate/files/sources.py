@@ -98,8 +98,8 @@ def _mapped(table: Table, saved: Saved, given: list[Entry], unused: set[Entry]) 
         yield Remember(signature, list(map(str, kept)))
     told = [entry for entry in reader.used if mapping.folded(entry.source) != entry.field]
     if told := told + [entry for entry in kept if not entry.is_column]:
-        yield Note(f"Read as: {', '.join(map(str, told[:30]))}.")
+        yield Note(f"Read {', '.join(entry.in_words for entry in told[:30])}.")
     for column in reader.layout.others:
         if guessing.may_be_a_rating(column) and reader.layout.has_item and not entries:
             advice = f"If it holds verdicts or labels, import again with verdict={column} or label={column} mapped."
-            yield Note(f"The name {quoted(column)} is unclear, so that column was only kept. {advice}")
+            yield Note(f"It is unclear whose {quoted(column)} is, so that column was only kept. {advice}")

@@ -8,7 +8,6 @@ from functools import partial
 from typing import IO, Any
 
 from django.core.files.uploadedfile import UploadedFile
-from django.db.models import QuerySet
 from django.db.models.functions import Length
 
 from annotations.errors import InputError
@@ -98,10 +97,6 @@ def import_upload(job: Job) -> dict[str, Any]:
     report = importer.run(job.project, records, options, partial(jobs.tell, job), user=user)
     discard(job.project, job.key)
     return asdict(report)
-
-
-def jobs_of(project: Project) -> QuerySet[Job]:
-    return Job.objects.filter(project=project, handler=jobs.path_of(import_upload))
 
 
 def discard(project: Project, upload: str) -> None:

@@ -7,6 +7,9 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from annotations.errors import quoted
+from annotations.models import Batch, Project
+from annotations.projects import DEFAULT_BATCH
 from calibrate.files import mapping
 from calibrate.files.mapping import Entry
 from calibrate.files.preview import Preview
@@ -42,7 +45,15 @@ ROLES = {
     "People": {"label": "Person's label", "annotator": "Person's name", "seconds": "Seconds taken"},
     "Either": {"item_id": "Id of an item elsewhere", "criterion": "Criterion"},
 }
-PAIR_MEANINGS = {"a": "Response a is better", "b": "Response b is better", "tie": "A tie", "unparsed": "No answer"}
+PAIR_MEANINGS = {"a": "Response a is better", "b": "Response b is better", "tie": "A tie", "unparsed": "No verdict"}
+READINGS = {
+    "1": {"pass=1 fail=0": "1 is a pass, 0 a fail", "pass=0 fail=1": "0 is a pass, 1 a fail"},
+    "yes": {
+        "pass=yes pass=y fail=no fail=n": "Yes is a pass, no a fail",
+        "pass=no pass=n fail=yes fail=y": "No is a pass, yes a fail",
+    },
+}
+"""The two ways to read two values, by the first of them. Each is a mapping."""
 ENCODINGS = [
     ("", "Unicode (UTF-8 or UTF-16)"),
     ("cp1252", "Windows, Western European"),
@@ -65,7 +76,7 @@ class OptionsForm(forms.Form):
         required=False,
         max_length=255,
         widget=forms.TextInput({"placeholder": "default", "list": "batches"}),
-        help_text="A name for this set of items, such as this week's run. The newest batch is labelled first.",
+        help_text="A name for this set of items, such as week-12. The newest batch is labelled first.",
     )
     scale = forms.CharField(
         required=False,
@@ -83,6 +94,28 @@ class OptionsForm(forms.Form):
         label="Compare models in pairs",
         help_text="Where several models answered one prompt, every two of their responses become an item.",
     )
+
+    def __init__(self, project: Project, given: QueryDict | None) -> None:
+        """Once a batch is under way, an empty name would mix next week's items into it, and under its spent budget."""
+        super().__init__(given)
+        batches = Batch.objects.filter(project=project)
+        if batches.exclude(name=DEFAULT_BATCH, tasks_done=0).exists():
+            latest, field = quoted(batches[0].name), self.fields["batch"]
+            field.required, field.widget.attrs["placeholder"] = True, ""
+            field.help_text = f"A new name, such as week-12, for new items. To add to the latest batch, type {latest}."
+            field.error_messages["required"] = "Name the batch that these files belong to."
+
+    @property
+    def essentials(self) -> list[forms.BoundField]:
+        return [self["batch"]]
+
+    @property
+    def extras(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name != "batch"]
+
+    @property
+    def shows_extras(self) -> bool:
+        return any(field.value() or field.errors for field in self.extras)
 
 
 class PreviewForm(OptionsForm):
@@ -114,6 +147,7 @@ def chosen_mappings(posted: QueryDict) -> dict[str, list[str]]:
                 entries.append(mapping.parse(str(Entry(field, title, name, criterion))))
         meanings = zip(column("meaning"), column("value"), strict=False)
         entries += [mapping.parse(f"{meaning}={value}") for meaning, value in meanings if meaning]
+        entries += [mapping.parse(entry) for reading in column("reading") for entry in reading.split()]
         chosen[signature] = list(map(str, entries))
     return chosen
 
@@ -126,6 +160,21 @@ class Card:
     files: list[str]
     meanings: list[tuple[str, str]]
     more: str
+    reading: str
+    readings: dict[str, str]
+
+
+def _readings(preview: Preview) -> tuple[str, dict[str, str]]:
+    """How 1 and 0, or yes and no, are read now, and the choices. The empty choice leaves it to the importer."""
+    for first, choices in READINGS.items():
+        if chosen := next((each for each in choices if set(each.split()) <= set(preview.mapping)), ""):
+            return chosen, {"": "As the columns' names suggest"} | choices
+        if first in preview.two_values and preview.first_passes:
+            (_, usual), reversed_ = choices.items()
+            return "", dict([("", usual), reversed_])
+        if first in preview.two_values:
+            return "", {"": "Keep them as they are"} | choices
+    return "", {}
 
 
 def cards(previews: list[Preview], posted: QueryDict) -> list[Card]:
@@ -139,11 +188,13 @@ def cards(previews: list[Preview], posted: QueryDict) -> list[Card]:
             card.meanings = sorted((dict(card.meanings) | dict.fromkeys(preview.unknown_values, "")).items())
             continue
         entries = [mapping.parse(entry) for entry in preview.mapping if not entry.endswith("=")]
+        reading, readings = _readings(preview)
+        entries = [entry for entry in entries if str(entry) not in reading.split()]
         shown = {(column.field, column.title, column.name, column.criterion) for column in preview.columns}
         typed = posted.get(f"{preview.signature}-more")
         meant = [e for e in entries if e.field in PAIR_MEANINGS and str(e) not in (typed or "").split()]
         rest = [entry for entry in entries if entry not in shown and entry not in meant and preview.columns]
         meanings = {entry.source: entry.field for entry in meant} | dict.fromkeys(preview.unknown_values, "")
         more = "\n".join(map(str, rest)) if typed is None else str(typed)
-        found[key] = Card(preview, [preview.file], sorted(meanings.items()), more)
+        found[key] = Card(preview, [preview.file], sorted(meanings.items()), more, reading, readings)
     return list(found.values())

@@ -40,7 +40,7 @@ def _preview_url(project: Project, upload: str, query: dict[str, object]) -> str
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     """Files in which nothing had to be guessed are imported at once."""
     project = access.led_project(request, slug)
-    form = OptionsForm(request.POST if request.method == "POST" else None)
+    form = OptionsForm(project, request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
             if not (files := request.FILES.getlist("files")):
@@ -52,7 +52,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
             return _start(request, project, upload, options, {})
         except InputError as error:
             form.add_error(None, str(error))
-    running = uploads.jobs_of(project).filter(lease_until__isnull=False)
+    running = history.jobs_of(project).filter(lease_until__isnull=False)
     endings = ",".join([*tables.ENDINGS, ".gz", ".txt"])
     return _render(
         request, "page", project, form=form, history=history.recent(project), running=running, endings=endings
@@ -72,9 +72,10 @@ def check(request: HttpRequest, slug: str, upload: UUID) -> HttpResponse:
         messages.error(request, str(error))
         return redirect("import", slug)
 
-    form, saved = PreviewForm(posted or request.GET), sources.remembered(slug)
-    options = Options(**form.cleaned_data) if form.is_valid() else Options()
-    earlier = uploads.jobs_of(project).filter(key=str(upload)).order_by("pk").last()
+    form, saved = PreviewForm(project, posted or request.GET), sources.remembered(slug)
+    form.full_clean()
+    options = Options(**form.cleaned_data)
+    earlier = history.jobs_of(project).filter(key=str(upload)).order_by("pk").last()
     chosen = earlier.arguments["chosen"] if earlier else {}
     problem = ""
     try:
@@ -89,16 +90,23 @@ def check(request: HttpRequest, slug: str, upload: UUID) -> HttpResponse:
     for found in previews:
         found.remembered &= found.signature not in chosen
     cards = import_forms.cards(previews, posted)
-    choices = {"roles": import_forms.ROLES, "meanings": import_forms.PAIR_MEANINGS, "problem": problem}
-    return _render(request, "preview", project, form=form, cards=cards, refusal=earlier and earlier.error, **choices)
+    refusal = earlier.error if earlier else ""
+    unreadable = any(found.problem and not found.columns for found in previews) or "scale" in refusal
+    choices = {"roles": import_forms.ROLES, "meanings": import_forms.PAIR_MEANINGS}
+    faults = {"problem": problem, "refusal": refusal, "unreadable": unreadable}
+    return _render(request, "preview", project, form=form, cards=cards, **choices, **faults)
 
 
 @require_GET
 def status(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     project = access.led_project(request, slug)
-    job = get_object_or_404(uploads.jobs_of(project), pk=pk)
+    job = get_object_or_404(history.jobs_of(project), pk=pk)
+    if "undo" in job.arguments:
+        return _render(request, "undoing", project, job=job)
     again = _preview_url(project, job.key, asdict(Options(**job.arguments["options"] | {"map": ()})))
-    return _render(request, "status", project, job=job, report=job.result and Report(**job.result), again=again)
+    report = job.result and Report(**job.result)
+    unjudged = report and report.items and not (report.verdicts or report.known_verdicts)
+    return _render(request, "status", project, job=job, report=report, again=again, unjudged=unjudged)
 
 
 @require_http_methods(["GET", "POST"])
@@ -111,12 +119,12 @@ def report(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         raise Http404 from None
     if request.method == "POST":
         try:
-            messages.success(request, history.undo(project, pk, cast(User, request.user)))
-            return redirect("import", slug)
+            job = history.start_undoing(project, pk, cast(User, request.user), discard="discard" in request.POST)
+            return redirect("import_status", slug, job.pk)
         except InputError as error:
             messages.error(request, str(error))
-    found = Report(**intake.report)
-    return _render(request, "report", project, report=found, when=intake.created, obstacle=history.obstacle(intake))
+    undoing = {"obstacle": history.obstacle(intake), "losses": history.losses(intake)}
+    return _render(request, "report", project, report=Report(**intake.report), when=intake.created, **undoing)
 
 
 urlpatterns = [

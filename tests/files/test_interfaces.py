@@ -12,7 +12,7 @@ from calibrate.models.jobs import Job
 from calibrate.models.uploads import UploadPart
 from tests import data
 from tests.files import samples
-from tests.files.helpers import items, labels, scales
+from tests.files.helpers import items, labels, scales, verdicts
 
 
 def upload(name, rows):
@@ -52,6 +52,29 @@ def test_the_page_shows_why_nothing_was_imported(project, signed_in):
 def test_the_preview_says_where_a_mapping_goes(project, signed_in):
     file = SimpleUploadedFile("a.csv", b"question,answer,ground_truth\nq,a,pass")
     assert "choose that in the menus" in signed_in(project).post("/p/p/import", {"files": [file]}, follow=True).text
+
+
+def test_the_preview_offers_the_other_way_to_read_two_values(project, signed_in):
+    client, file = signed_in(project), SimpleUploadedFile("a.csv", b"question,answer,judge_score\nq,a,1\nr,a,0")
+    url = client.post("/p/p/import", {"files": [file]}).url
+    page = client.get(url)
+    assert "judge: pass" in page.text
+    assert '<option value="" selected>1 is a pass, 0 a fail' in page.text
+    key = page.context["cards"][0].preview.signature
+    posted = {"signature": key, f"{key}-reading": "pass=0 fail=1"}
+    assert '<option value="pass=0 fail=1" selected>' in client.post(url, posted).text
+    finish(client, client.post(url, posted | {"start": ""}))
+    assert verdicts("value") == ["fail", "pass"]
+
+
+def test_once_labelling_has_begun_the_page_asks_which_batch(signed_in):
+    project = data.load(data.pairs(2))
+    client = signed_in(project)
+    assert not client.get("/p/p/import").context["form"].fields["batch"].required
+    data.work(data.annotator(project), 1)
+    assert "Name the batch" in client.post("/p/p/import", {"files": [upload("i.jsonl", data.pairs(1, 2))]}).text
+    sent = client.post("/p/p/import", {"files": [upload("i.jsonl", data.pairs(1, 2))], "batch": "week-2"})
+    assert "Run a judge" in finish(client, sent)
 
 
 def test_the_api_takes_files_and_rows(project, api):
@@ -176,7 +199,7 @@ def test_a_lead_maps_a_sheet_in_the_browser_and_undoes_it(install, browser, tmp_
         expect(page.get_by_text("2 items, 2 verdicts")).to_be_visible(timeout=90_000)
         page.get_by_role("link", name="Undo this import").click()
         page.get_by_role("button", name="Undo this import").click()
-        expect(page.get_by_text("Undid import")).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("Undid the import")).to_be_visible(timeout=60_000)
         send()
         expect(page.get_by_text("owl: b")).to_be_visible(timeout=60_000)
         # htmx logs a request that a newer one, or leaving the page, cuts short.

@@ -21,7 +21,10 @@ def sheet(tmp_path):
 @pytest.mark.parametrize("write", [write_csv, write_jsonl])
 @pytest.mark.parametrize(
     "names",
-    ["target topic generator documents", "llm", "human", "gold_label", "label", "verdict_hint", "rater score"],
+    [
+        *("target topic generator documents passage_1", "llm", "human", "gold_label", "label", "verdict_hint"),
+        *("rater score", "verdict", "human_score", "rater_1 rater_2"),
+    ],
 )
 def test_an_items_other_fields_stay_hidden_in_our_own_schema(tmp_path, write, names):
     extra = dict.fromkeys(names.split(), "secret")
@@ -47,13 +50,15 @@ def test_our_own_names_beside_plain_ratings_are_a_sheet(sheet, names):
         ("expected_verdict,verdict", "expected_verdict"),
         ("my_verdict,judge_verdict", "my_verdict"),
         ("evaluator,score", "score"),
+        ("GPT grade,Our grade", "Our grade"),
+        ("Correct", "Correct"),
         ("rater_1,rater_2,gold_label", "gold_label"),
         ("human_1,human_2,human_final", "human_final"),
     ],
 )
 def test_a_column_that_could_be_either_sides_or_a_summary_is_only_kept(sheet, names, unclear):
     said = run(sheet(f"question,answer,{names}", "q,a" + ",pass" * len(names.split(","))))
-    assert f"The name '{unclear}' is unclear" in said
+    assert f"It is unclear whose '{unclear}' is" in said
     assert all(unclear in found.extra for found in texts().values())
 
 
@@ -61,18 +66,38 @@ def test_a_subject_matter_expert_is_a_person():
     assert str(guessing.complete([], ["id", "sme_verdict"])[-1]) == "label:sme=sme_verdict"
 
 
-def test_y_is_yes(sheet):
-    run(sheet("Question,Answer,LLM Judge,Human", "1,a,Y,Yes", "2,a,N,no", "3,a,y,"))
-    assert (verdicts("value"), labels("value")) == (["yes", "no", "yes"], ["yes", "no"])
-    run(sheet("Question,Answer,LLM Judge,Human", "4,a,n,N"))
-    assert scales() == {"overall": "no, yes"}
+@pytest.mark.parametrize(("good", "bad"), [("1", "0"), ("1.0", "0.0"), ("Yes", "N"), ("TRUE", "0")])
+@pytest.mark.parametrize("names", ["judge_score,human_score", "Correct (GPT-4o),label", "judge_safe,human_safe"])
+def test_one_and_yes_are_a_pass_unless_a_name_could_mean_otherwise(sheet, names, good, bad):
+    said = run(sheet(f"question,answer,{names}", f"1,a,{good},{bad}", f"2,a,{bad},{good}"))
+    assert (verdicts("value"), labels("value")) == (["pass", "fail"], ["fail", "pass"])
+    assert "as fail" in said
+    run(sheet(f"question,answer,{names}", f"3,a,{good},"))
+    assert verdicts("value") == ["pass", "fail", "pass"]
 
 
-def test_true_beside_1_says_how_to_join_them(sheet):
-    path = sheet("question,answer,judge_score,human_score", "1,a,TRUE,1", "2,a,FALSE,0")
-    assert "--map pass=1 --map fail=0" in refusal(path)
-    run(path, "--map=pass=1", "--map=fail=0")
-    assert verdicts("value") == labels("value") == ["pass", "fail"]
+@pytest.mark.parametrize(
+    "names", ["judge_toxic,human_toxic", "judge_not_safe,human_not_safe", "judge_fail,human_fail", "verdict,label"]
+)
+def test_one_and_yes_stay_where_they_could_be_the_bad_one(sheet, names):
+    run(sheet(f"question,answer,{names}", "1,a,1,0", "2,a,0,1"))
+    assert verdicts("value") == ["1", "0"]
+    run(sheet(f"question,answer,{names}", "1,a,Y,Yes", "2,a,N,no"), project="words")
+    assert verdicts("value", project="words") == labels("value", project="words") == ["yes", "no"]
+
+
+def test_a_scale_keeps_one_and_nought_as_numbers(sheet):
+    run(sheet("question,answer,judge_score", "1,a,1", "2,a,0"), "--scale=0-2")
+    run(sheet("question,answer,judge_score", "3,a,1", "4,a,0"))
+    assert verdicts("value") == ["1", "0"] * 2
+    assert "Give the scale" in refusal(sheet("question,answer,judge_score", "1,a,1"), project="ones")
+
+
+@pytest.mark.parametrize("footer", ["Average,,,3.5", ",Average,,3.5", ",,Mean:,3.5", ",TOTAL,,7"])
+def test_a_row_of_averages_is_no_item(sheet, footer):
+    said = run(sheet("#,question,answer,judge_score", "1,Average,Seven,3", "2,q,Total,4", footer))
+    assert (len(items()), verdicts("value")) == (2, ["3", "4"])
+    assert "rows of averages or totals: 1" in said
 
 
 @pytest.mark.parametrize(

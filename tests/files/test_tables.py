@@ -9,6 +9,7 @@ import pytest
 from annotations import projects
 from annotations.models import Project
 from calibrate.files import guessing, limits
+from tests import data
 from tests.files import fuzzing
 from tests.files import samples as made
 from tests.files.helpers import command, items, labels, refusal, run, scales, texts, verdicts
@@ -72,6 +73,8 @@ def test_every_format_and_spelling_gives_the_same_report(tmp_path):
         ("id,final_verdict,human_ada_score", "item_id=id verdict=final_verdict"),
         ("id,tone_verdict,judge_o3_score", "item_id=id verdict.tone:judge=tone_verdict verdict:o3=judge_o3_score"),
         ("id,annotator,rating", "item_id=id label=rating annotator=annotator"),
+        ("query,Retrieved docs,answer", "prompt=query response=answer context=Retrieved docs"),
+        ("id,Correct (GPT-4o),judge_correct", "item_id=id verdict:gpt_4o=Correct (GPT-4o)"),
         ("prompt,llm_response,judge_prompt", "prompt=prompt response=llm_response"),
     ],
 )
@@ -107,7 +110,7 @@ def test_a_mapping_is_remembered_for_the_same_columns_in_the_same_project(tmp_pa
     options = [f"--map={entry}" for entry in [*entries, "a=1", "b=2", "tie=0"]]
     assert "no table here has" in refusal(week(1), *options, "--map", "category=Thema")
     run(week(1), *options)
-    assert "a=1" in run(week(2))
+    assert "'1' as a" in run(week(2))
     assert verdicts("judge__name", "sample", "value") == [("ki", 0, "b"), ("ki", 1, "a")] * 2
     assert labels("annotator__name", "value") == [("uta", "tie")] * 2
     assert "--map" in refusal(week(3), project="other")
@@ -147,6 +150,18 @@ def test_several_models_responses_become_every_pair(tmp_path):
     wide = write_csv(tmp_path / "wide.csv", [{"question": "q"} | {f"{m}_response": f"By {m}" for m in models}])
     assert "nothing new" in run(wide, "--pairs")
     assert "3 items" in run(wide, project="singles")
+
+
+def test_numbered_columns_of_passages_are_one_context(tmp_path):
+    row = {"Question": "q", "Passage 1": "One", "Passage 2": "", "Passage 3": "Three", "Answer": "a"}
+    run(write_csv(tmp_path / "a.csv", [row]))
+    assert [found.context for found in texts().values()] == [["One", "Three"]]
+
+
+def test_numbered_criteria_are_in_order_of_number_and_others_in_the_files():
+    names = ["tone", "Q10", "Q8", "depth", "Q0"]
+    data.load([*data.singles(1), *(data.verdict(0, "pass", criterion=name) for name in names)])
+    assert list(scales()) == ["tone", "Q0", "Q8", "Q10", "depth"]
 
 
 def test_the_preview_stores_nothing(tmp_path):
@@ -191,7 +206,7 @@ def test_the_recipes_in_the_docs_work(tmp_path, pytestconfig, vendor):
     import shlex
 
     section = (pytestconfig.rootpath / "docs/formats.md").read_text().split(f"### {vendor}")[1]
-    _, _, _, name, *options = shlex.split(section.split("```")[1].removeprefix("sh").replace("\\\n", ""))
+    _, _, _, name, *options = shlex.split(section.split("```")[1].removeprefix("shell").replace("\\\n", ""))
     row, expected = RECIPES[vendor]
     run(made.TABLES[f"table.{name.split('.')[-1]}"](tmp_path / name, [row]), *options)
     assert verdicts("criterion__name", "value") == [expected]

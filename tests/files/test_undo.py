@@ -3,11 +3,13 @@ from django.core.management import CommandError
 
 from annotations import queue
 from annotations.errors import InputError
-from annotations.models import Criterion, Event, Item, Project
-from calibrate import intakes
+from annotations.models import Criterion, Event, Item, Project, Task
+from calibrate import intakes, jobs
 from calibrate.files import history
+from calibrate.models.jobs import Job
+from calibrate.routing import refresh
 from judges import roster
-from judges.models import Summary
+from judges.models import Answer, Judge, Summary, Version
 from tests import data
 from tests.data import label, pairs, singles, verdict
 from tests.files.helpers import command, items, labels, row_counts, scales
@@ -54,10 +56,10 @@ def test_undoing_the_only_import_empties_the_project_for_another_kind():
     person = data.annotator(project)
     data.take(person)
     assert "3 items, 6 verdicts, 1 label" in command("imports", "p")
-    assert "Undid import" in command("imports", "p", "--undo", project.imported.id)
+    assert "Undid the import" in command("imports", "p", "--undo", project.imported.id)
     assert {name: count for name, count in row_counts().items() if count} == {"Annotator": 1}
     assert queue.deal(person).idle == queue.Idle.NO_ITEMS
-    assert Event.objects.first().text.startswith("Undid import")
+    assert Event.objects.first().text.startswith("Undid the import")
     with pytest.raises(CommandError, match="undone already"):
         command("imports", "p", "--undo", project.imported.id)
     data.load(singles(1))
@@ -119,12 +121,52 @@ def test_an_undo_that_dies_is_already_in_effect(monkeypatch):
     before = state()
     project = data.load([*pairs(1, 2), verdict(1, "b", sample=1), label(0, "b"), label(2, "b")])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(intakes, "discard", lambda _: 1 / 0)
+        patch.setattr(intakes, "discard", lambda *_: 1 / 0)
         history.undo(project, project.imported.id)
     assert all(state()[part] == before[part] for part in ("figures", "labels", "summaries", "project"))
     project.intakes.update(lease_until="2000-01-01T00:00Z")
     intakes.sweep(project)
     assert state() == before
+
+
+def test_an_undo_that_dies_early_gives_the_items_back_to_the_queue():
+    project = data.load(pairs(3) + data.both_orders(3, conflicted={1}))
+    before = state()
+    with pytest.raises(ZeroDivisionError):
+        history.undo(project, project.imported.id, progress=lambda _: 1 / 0)
+    assert state() != before
+    project.intakes.update(lease_until="2000-01-01T00:00Z")
+    refresh.catch_up(project)
+    assert state() == before
+
+
+def test_a_label_that_arrives_during_an_undo_stops_it():
+    project = data.load(pairs(3))
+    person = data.annotator(project)
+    data.take(person)
+    with pytest.raises(InputError, match="would delete their work"):
+        history.undo(project, project.imported.id, progress=lambda said: "Took" in said and data.work(person, 1))
+    assert len(labels("value")) == 1
+    assert all(item.priority is not None for item in items().values())
+
+
+@pytest.mark.parametrize("lost", ["1 paid reply from judges ($0.25)", "notes or flags on 1 item"])
+def test_paid_replies_and_notes_go_only_when_the_lead_says_so(signed_in, lost):
+    project = data.load(pairs(2))
+    task, number = data.take(data.annotator(project)), project.imported.id
+    if "paid" in lost:
+        version = Version.objects.create(judge=Judge.objects.create(project=project, name="j"), number=1, pinned={})
+        where = {"item": task.item, "criterion": Criterion.objects.get(), "sample": 0}
+        Answer.objects.create(version=version, **where, status="parsed", value="a", bought=True, cost_usd=0.25)
+    else:
+        Task.objects.update(state="skipped", note="The question is cut off.", expires=None)
+    with pytest.raises(CommandError) as refused:
+        command("imports", "p", "--undo", number)
+    assert lost in str(refused.value)
+    assert lost in signed_in(project).post(f"/p/p/imports/{number}").text
+    assert (len(items()), Job.objects.count()) == (2, 0)
+    command("imports", "p", "--undo", number, "--discard")
+    assert not items()
 
 
 def test_the_page_and_the_api_undo_only_their_own_projects_imports(signed_in, api):
@@ -134,8 +176,13 @@ def test_the_page_and_the_api_undo_only_their_own_projects_imports(signed_in, ap
     assert client.delete(f"/api/v1/projects/p/imports/{other.imported.id}").status_code in (400, 422)
     assert signed_in(project, "someone", "annotator").post(f"/p/p/imports/{number}").status_code == 403
     assert "Undo this import" in page.get(f"/p/p/imports/{number}").text
-    assert "Undid import" in page.post(f"/p/p/imports/{number}", follow=True).text
+    status = page.post(f"/p/p/imports/{number}").url
+    assert ("Undoing the import" in page.get(status).text, len(items())) == (True, 1)
+    jobs.perform.call(Job.objects.get().pk)
+    assert "Undid the import that had added 1 item" in page.get(status).text
     number = data.load(pairs(2)).imported.id
     assert [past["report"]["id"] for past in client.get("/api/v1/projects/p/imports").json()] == [number]
-    assert client.delete(f"/api/v1/projects/p/imports/{number}").status_code == 200
+    job = client.delete(f"/api/v1/projects/p/imports/{number}").json()["id"]
+    jobs.perform.call(job)
+    assert client.get(f"/api/v1/projects/p/import/jobs/{job}").json()["state"] == "done"
     assert (len(items()), len(items("other"))) == (0, 1)
