@@ -1,8 +1,12 @@
 import re
 
+import pytest
+
 from annotations import queue
 from annotations.models import Criterion, Item, Label, Project, Rubric
 from calibrate.demo import project as demo
+from calibrate.reports.figure import Figure
+from calibrate.web import advice
 from tests import data
 from tests.data import label, load, pairs, singles, verdict
 
@@ -65,7 +69,7 @@ def test_pass_fail_leads_with_the_failures_caught_and_says_what_the_figures_desc
     project = load(singles(10) + rows + [label(n, "fail" if n < 4 else "pass") for n in range(10)])
     page = signed_in(project).get("/p/p/").text
     assert re.findall(r'data-figure="(\w+)"', page)[0] == "fail_recall"
-    assert "catches <strong>75.0%</strong>" in page
+    assert "catches <strong>75%</strong>" in page
     assert "they speak for those cases only" in page
 
 
@@ -162,3 +166,41 @@ def test_a_declared_scale_with_imported_labels_stays(db, signed_in):
     client = signed_in(load([*singles(1), label(0, 5)], scale="1-5"))
     edit = f"/p/p/settings/criteria/{Criterion.objects.get().pk}"
     assert "stays 1 to 5" in client.post(edit, {"name": "overall", "kind": "ordered", "scale": "1-10"}).text
+
+
+@pytest.mark.parametrize(
+    ("kappa", "people", "word"),
+    [
+        ((0.7, 0.6, 0.8), None, "Yes"),
+        ((0.7, 0.5, 0.8), None, "Probably"),
+        ((0.7, 0.3, 0.9), None, "Not clear yet"),
+        ((0.5, 0.4, 0.7), 0.8, "Only in part"),
+        ((0.5, 0.4, 0.7), 0.45, "As far as people"),
+        ((0.1, -0.1, 0.39), None, "No"),
+        ((0.0, -0.1, 0.1), -0.05, "No"),
+        ((None, None, None), None, "Cannot tell"),
+    ],
+)
+def test_the_word_on_trust_holds_across_the_interval(kappa, people, word):
+    figures = {name: Figure(name=name, value=kappa[0], low=kappa[1], high=kappa[2]) for name in ("kappa", "alpha")}
+    figures |= {"accuracy": Figure(name="accuracy", value=0.8), "annotator_alpha": Figure(name="", value=people)}
+    assert advice.trust(figures).word == word
+
+
+def test_the_overview_says_when_to_stop(db, signed_in):
+    project = load(pairs(300) + data.both_orders(300))
+    client, person = signed_in(project), data.annotator(project)
+
+    def truth(key):
+        return "b" if key.endswith("0") else "a"
+
+    data.work(person, 50, truth)
+    page = client.get("/p/p/")
+    assert "would give the judge&#x27;s accuracy within 5 points" in page.text
+    data.work(person, page.context["seen"].labels_needed + 40, truth)
+    assert "Enough to decide" in client.get("/p/p/").text
+
+
+def test_a_rough_share_is_never_rounded_to_all_or_nothing():
+    figure = Figure(name="accuracy", value=0.997, low=0.8349, high=1)
+    assert (figure.rough, figure.span) == ("99.7%", "83 to 100%")

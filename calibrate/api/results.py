@@ -4,28 +4,38 @@ from typing import Any
 
 import msgspec
 from django.http import HttpRequest
-from ninja import Router, Schema
-from pydantic import ConfigDict
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema, Status
 
+from annotations import projects
 from annotations.errors import InputError
+from calibrate import jobs
 from calibrate.api import auth
 from calibrate.api.projects import Figures
+from calibrate.api.schemas import Strict
+from calibrate.models.jobs import Job
 from calibrate.reports import goals, snapshots
 from calibrate.routing import choices, corrections
 
 router = Router(tags=["Results"])
 
 
-class Simulation(Schema):
-    model_config = ConfigDict(extra="forbid")
-
+class Simulation(Strict):
     budget: str | int | float = 0.2
     strategy: str | None = None
     audit_share: float | None = None
     judge: list[str] | str = []
     criterion: str | None = None
     batch: str | None = None
-    runs: int = 10
+    runs: int = Field(10, ge=1, le=1000)
+
+
+class SimulationJob(Schema):
+    id: int
+    state: str
+    progress: str
+    result: Figures | None
+    error: str
 
 
 class Learned(Schema):
@@ -38,19 +48,27 @@ class Learned(Schema):
     lessons: list[str]
 
 
-@router.post("/projects/{project}/simulate", response=Figures)
+@router.post("/projects/{project}/simulate", response={200: Figures, 202: SimulationJob})
 def simulate(request: HttpRequest, project: str, asked: Simulation) -> Any:
-    """As `calibrate simulate --json`. It changes nothing."""
+    """As `calibrate simulate --json`. It changes nothing. A long one answers 202 with a job."""
     from calibrate.reports import simulation  # NumPy stays out of start-up.
 
-    found = simulation.simulate(
-        auth.led_project(request, project),
-        budget=str(asked.budget),
-        audit_share=None if asked.audit_share is None else str(asked.audit_share),
-        judges=[asked.judge] if isinstance(asked.judge, str) else asked.judge,
-        **asked.model_dump(include={"strategy", "criterion", "batch", "runs"}),
-    )
-    return msgspec.to_builtins(found)
+    led = auth.led_project(request, project)
+    options: dict[str, Any] = asked.model_dump(include={"strategy", "criterion", "batch", "runs"}) | {
+        "budget": str(asked.budget),
+        "audit_share": None if asked.audit_share is None else str(asked.audit_share),
+        "judges": [asked.judge] if isinstance(asked.judge, str) else asked.judge,
+    }
+    if simulation.is_slow(led, projects.find_criterion(led, asked.criterion), asked.runs):
+        return Status(202, jobs.start(led, simulation.simulate_job, key=snapshots.cache_key(options), asked=options))
+    return msgspec.to_builtins(simulation.simulate(led, **options))
+
+
+@router.get("/projects/{project}/simulate/jobs/{int:job}", response=SimulationJob)
+def simulation_job(request: HttpRequest, project: str, job: int) -> Any:
+    """Ask until its state is done or failed."""
+    handler = "calibrate.reports.simulation.simulate_job"
+    return get_object_or_404(Job, project=auth.led_project(request, project), handler=handler, pk=job)
 
 
 @router.get("/projects/{project}/results")

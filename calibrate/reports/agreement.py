@@ -17,7 +17,7 @@ from judges.models import Judge
 
 ONE_VALUE = "Undefined: every rating is the same value, so chance alone would agree every time."
 NO_OVERLAP = "Undefined: no overlap. No item has labels from two people."
-UNMEASURED = "No estimate yet: {:,} items of other imports have too few random labels. Label them, or choose a batch."
+UNMEASURED = "No estimate yet: {:,} items came in imports with too few random labels. Label some, or choose a batch."
 _UNDEFINED = {
     "accuracy": "Undefined: no item has both a verdict and a settled label.",
     "fail_recall": "Undefined: people have not failed any item.",

@@ -1,6 +1,5 @@
 """Reading rows as arrays, and keeping those of a large project, which change far less often than its labels."""
 
-import hashlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -12,6 +11,7 @@ from django.core.cache import cache
 from django.db.models import Count, Max, QuerySet
 
 from annotations import db
+from calibrate.reports import snapshots
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -22,9 +22,6 @@ Columns = dict[str, np.ndarray]
 
 KEPT_FROM = 25_000
 """Fewer rows than this are read afresh."""
-_LAYOUT = 1
-"""Raise this when any kept columns change their names or meaning, so that an upgrade reads them afresh."""
-_KEEP = 7 * 24 * 3600
 
 
 def read(rows: QuerySet[Any], kinds: Mapping[str, Callable[[Any], float]]) -> Columns:
@@ -47,12 +44,12 @@ def kept(name: object, rows: QuerySet[Any], build: Callable[[], Columns]) -> Col
     now = partial(rows.aggregate, count=Count("*"), last=Max("pk"))
     if (state := now())["count"] < KEPT_FROM:
         return build()
-    key = f"columns:{_LAYOUT}:{hashlib.sha256(repr(name).encode()).hexdigest()}"
+    key = snapshots.cache_key("columns", name)
     earlier, body = cache.get(key) or (None, b"")
     if earlier == state:
         return dict(np.load(BytesIO(zstd.decompress(body))))
     columns, file = build(), BytesIO()
     if now() == state:
         np.savez(file, allow_pickle=False, **columns)
-        cache.set(key, (state, zstd.compress(file.getbuffer(), 1)), _KEEP)
+        cache.set(key, (state, zstd.compress(file.getbuffer(), 1)), snapshots.KEEP)
     return columns

@@ -65,6 +65,24 @@ class Figure(msgspec.Struct, frozen=True, kw_only=True):
             return ""
         return f"{self._spelled(self.low)} to {self._spelled(self.high)}"
 
+    def _roughly(self, number: float) -> str:
+        """A share in whole per cent, unless that would round it to all or nothing."""
+        whole = f"{number:.0%}"
+        exact = self._spelled(number)
+        return whole if exact.endswith("%") and (number in (0, 1) or whole not in ("0%", "100%")) else exact
+
+    @property
+    def rough(self) -> str:
+        """For a sentence or a crowded table."""
+        return "" if self.value is None else self._roughly(self.value)
+
+    @property
+    def span(self) -> str:
+        """The interval, likewise."""
+        if self.low is None or self.high is None:
+            return ""
+        return f"{self._roughly(self.low).removesuffix('%')} to {self._roughly(self.high)}"
+
 
 def money(dollars: float) -> str:
     return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:,.2f}"

@@ -23,6 +23,13 @@ class Answer(msgspec.Struct):
     afresh_text: str
 
 
+def next_target(plan: "Plan | None") -> str:
+    """The first round accuracy that today's items have not reached, by the estimate or by the forecast."""
+    figures = [plan.today, *(point.accuracy for point in plan.onward[:1])] if plan and plan.onward else []
+    reached = max((figure.value or 0 for figure in figures if figure), default=0)
+    return f"{next((target for target in (90, 95, 98, 99) if target > 100 * reached), 100)}%"
+
+
 def _fraction(text: str, what: str, example: str) -> float:
     """Reads 0.9, 90% or 90."""
     try:
@@ -45,9 +52,11 @@ def _outcome(point: "Point") -> str:
 
 
 def _recipe(choice: "Choice") -> str:
-    point, cost = choice.point, "" if choice.point.cost is None else f", at {money(choice.point.cost)}"
-    people = f" with people on {point.share:.0%} ({point.labels:,} labels)" if point.labels else " with no labels"
-    return f"{choice.mix}{people if point.share < 1 else ''}{cost}, for {_outcome(point)}."
+    point, cost = choice.point, "" if choice.point.cost is None else f" It costs {money(choice.point.cost)}."
+    if point.share == 1:
+        return f"people alone.{cost}"
+    people = f"with people on {point.share:.0%} of the items ({point.labels:,} labels)" if point.labels else "alone"
+    return f"{choice.mix} {people}, which should reach {_outcome(point)}.{cost}"
 
 
 def for_target(plan: "Plan", text: str) -> Answer:

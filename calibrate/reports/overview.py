@@ -6,10 +6,10 @@ from math import ceil
 import msgspec
 import numpy as np
 
-from annotations import budget, projects, schedule
+from annotations import budget, projects
 from annotations.demand import Demand
-from annotations.models import Batch, Project
-from calibrate.reports import agreement, costs, ratings
+from annotations.models import Project
+from calibrate.reports import agreement, costs, needs, ratings
 from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
@@ -20,7 +20,9 @@ from calibrate.stats.resampling import Bools
 from judges import roster
 from judges.models import Judge
 
-_COMPARED = ("accuracy", "kappa", "pi", "alpha")
+NARROW = 0.1
+"""An accuracy interval this wide, 5 points either way, is enough to decide on."""
+_COMPARED = ("accuracy", "kappa", "alpha")
 _BANDS = 5
 _CURVE_POINTS = 60
 
@@ -50,13 +52,11 @@ class Overview(msgspec.Struct):
     items: int
     labelled: int
     chosen: int  # Items whose labels were imported and not declared random.
-    audit: int
-    audit_needed: int
     has_signal: bool
     estimated: bool
-    held: int  # Picked, and still without a label. The estimate cannot see past the first of them.
+    held: int
     partly_judged: bool
-    items_needed: int | None  # For a first estimate; None when something other than the audit's size is in the way.
+    items_needed: int | None  # For a first estimate or, with one, for a NARROW one. None if more labels will not do it.
     labels_needed: int | None
     minutes_needed: int | None
     labelled_table: list[list[int]]
@@ -77,22 +77,25 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
     figures.append(costs.cost_per_point(reading, spent))
     order = priorities.by_entropy(reading.verdicts.entropy, reading.verdicts.gap)[~np.isnan(reading.verdicts.entropy)]
     has_signal = bool(len(order) and order.min() < order.max())
-    items_needed = _items_needed(reading, has_signal) if reading.obstacle else 0
+    share, named = needs.audit_share(frame, flat=not has_signal), {figure.name: figure for figure in figures}
+    if reading.obstacle:
+        items_needed = needs.for_an_estimate(reading, share)
+    else:
+        precision = needs.precision(reading, named["accuracy"])
+        items_needed = precision.labels_for(NARROW, share) if precision else None
     needed = None if items_needed is None else ceil(items_needed * Demand.of(project).labels_an_item)
     estimated = reading.obstacle is None
     blind = ratings.blind_reading(reading)
     return Overview(
-        figures={figure.name: figure for figure in figures},
+        figures=named,
         items=len(frame),
         labelled=int(reading.people.labelled.sum()),
         chosen=int(reading.people.chosen.sum()),
-        audit=reading.audit,
-        audit_needed=reading.audit_needed,
         has_signal=has_signal,
         estimated=estimated,
         items_needed=items_needed,
         labels_needed=needed,
-        held=int(_held(reading).sum()),
+        held=needs.held(reading),
         partly_judged=reading.follows_labels or not reading.has_verdict.any(),
         minutes_needed=None if needed is None else ceil(needed * (effort.pace or budget.ASSUMED_SECONDS) / 60),
         labelled_table=estimator.table(reading.counts_of_labelled).round().astype(int).tolist(),
@@ -105,37 +108,12 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
 
 
 def comparison(project: Project, batch: str | None) -> list[Figure]:
-    """Accuracy, kappa, pi and alpha for every judge and criterion."""
+    """Accuracy, kappa and alpha for every judge and criterion."""
     frame, figures = Frame(project, projects.find_batch(project, batch)), []
     for criterion, judge in product(frame.criteria, Judge.objects.filter(project=project)):
         available = agreement.statistics_for(criterion.scale)
         figures += Reading(frame, criterion, judge).estimated({name: available[name] for name in _COMPARED})
     return figures
-
-
-def _held(reading: Reading) -> Bools:
-    return (reading.frame.items["turn"] > 0) & ~reading.people.labelled & ~reading.people.sample.used
-
-
-def _items_needed(reading: Reading, has_signal: bool) -> int | None:
-    """Plays the queue forward in expectation: the targeted walk takes audited items back out of the sample."""
-    project, sample, items = reading.frame.project, reading.people.sample, reading.frame.items
-    if not reading.has_verdict.any() or reading.follows_labels or reading.audit >= reading.audit_needed:
-        return None
-    share = project.audit_share
-    if share is None:
-        precise = Batch.objects.filter(project=project).values_list("precise", flat=True).first()
-        share = schedule.default_share(precise=bool(precise), flat=not has_signal)
-    picked, held = items["turn"] > 0, int(_held(reading).sum())
-    audited = float(((sample.audited | (picked & (items["claim"] == 0))) & reading.has_verdict).sum())
-    fresh = ~(sample.used | picked)
-    left, useful = int(fresh.sum()), (reading.has_verdict & fresh).sum() / max(fresh.sum(), 1)
-    to_nearly_all = max(0, left - int((1 - estimator.NEARLY_ALL) * len(items)))
-    for more in range(to_nearly_all if share else 0):
-        if audited >= reading.audit_needed:
-            return max(1, held + more)
-        audited += share * useful - (1 - share) * audited / (left - more + 1)
-    return max(1, held + to_nearly_all)
 
 
 def _bands(reading: Reading) -> list[Band]:

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from annotations import budget, projects, schedule
-from annotations.models import Batch, Project
-from calibrate.reports import costs
+from annotations.models import Project
+from calibrate.reports import costs, needs
 from calibrate.reports.agreement import Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
@@ -52,6 +52,7 @@ class Plan(msgspec.Struct):
     label_price: float | None
     reason: str | None = None  # Why there is no plan.
     onward: list[Point] = []  # From today's labels, with the present judge: further labels, and their cost alone.
+    today: Figure | None = None  # As the Overview estimates it. The forecast starts from its own, steadier guess.
     stops_paying: Point | None = None
     width: float | None = None
     widths: list[tuple[float, int | None]] = []  # Further labels for an accuracy interval so wide; None if none do.
@@ -100,15 +101,7 @@ class _Planner:
         self.typical = np.isin(self.rows, typical)
         self.ballots = Ballots(frame, reading.criterion, self.rows)
         self.weights = forecast.stands_for(people.sample)[self.rows]
-        self.accuracy = reading.accuracy()
-
-    def _precision(self) -> forecast.Precision | None:
-        reading, found = self.reading, self.accuracy
-        if found.low is None or found.high is None:
-            return None
-        sample, middle = reading.people.sample[reading.has_verdict], (found.low + found.high) / 2
-        counts = len(sample.used), int(sample.audited.sum()), int((~sample.used).sum())
-        return forecast.Precision(middle, found.high - found.low, *counts)
+        self.precision = needs.precision(reading, reading.accuracy())
 
     def _points(self, evidence: Evidence, pool: Bools, size: int, fixed: float, onward: bool) -> list[Point]:
         reading, frame, human = self.reading, self.reading.frame, self.reading.people.fair[self.rows]
@@ -132,7 +125,7 @@ class _Planner:
         ]
 
     def _audits(self, labels: Floats, flat: bool, onward: bool) -> Floats:
-        frame, now = self.reading.frame, self._precision()
+        frame, now = self.reading.frame, self.precision
         if now and not onward:
             now = forecast.Precision.at_the_start(now.accuracy, len(frame))
         wait = now.labels_for(priorities.PRECISE_WIDTH, schedule.STARTING_SHARE) if now else None
@@ -148,10 +141,8 @@ class _Planner:
                 if (_value(later) - _value(point)) * len(frame) < WORTHWHILE * (later.labels - point.labels):
                     plan.stops_paying = point
                     break
-        if now := self._precision():
-            share = frame.project.audit_share
-            eased = not Batch.objects.filter(project=frame.project, precise=False).exists()
-            share = schedule.default_share(precise=eased, flat=False) if share is None else share
+        if now := self.precision:
+            share = needs.audit_share(frame, flat=False)
             plan.width, plan.widths = now.width, [(w, now.labels_for(w, share)) for w in WIDTHS if w < now.width]
             del plan.widths[sum(labels is not None for _, labels in plan.widths) + 1 :]
 
@@ -220,5 +211,6 @@ def plan(project: Project, batch: str | None, criterion: str | None, judge: str 
     else:
         planner = _Planner(reading, found.label_price)
         planner.onward(found)
+        found.today = reading.hybrid_accuracy()
         found.mixes = list(planner.mixes())
     return found

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import floor
 from typing import Any
 
@@ -9,10 +10,12 @@ import msgspec
 import numpy as np
 
 from annotations import budget as budgets
-from annotations import projects
+from annotations import human_labels, projects
 from annotations.errors import InputError
-from annotations.models import Project
-from calibrate import configuration
+from annotations.models import Criterion, Project
+from calibrate import configuration, jobs
+from calibrate.models.jobs import Job
+from calibrate.reports import snapshots
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.reports.plan import label_price
@@ -22,7 +25,9 @@ from calibrate.routing.replay import Case, Replay
 from calibrate.stats import agreement, estimator
 from calibrate.stats.estimator import MISSING
 
-MAX_RUNS = 1000
+RUNS, MAX_RUNS = 10, 1000
+INLINE_WORK = 20_000
+"""A request replays up to this many labels, over all its runs. More go to a worker."""
 SHARES = (0, 0.05, 0.1, 0.2, 0.3, 0.5)
 
 
@@ -51,6 +56,16 @@ def _labels_within(frame: Frame, text: str, items: int) -> int:
     return min(floor(amount), items)
 
 
+def is_slow(project: Project, criterion: Criterion, runs: int) -> bool:
+    """However few its labels, a run takes as long as some hundreds, for its interval."""
+    labelled = human_labels.current_labels(criterion).values("item").distinct().count()
+    return snapshots.is_large(project) or runs * max(labelled, 500) > INLINE_WORK
+
+
+def simulate_job(job: Job) -> Any:
+    return msgspec.to_builtins(simulate(job.project, progress=partial(jobs.tell, job), **job.arguments["asked"]))
+
+
 def simulate(
     project: Project,
     *,
@@ -60,7 +75,7 @@ def simulate(
     judges: Sequence[str] = (),
     criterion: str | None = None,
     batch: str | None = None,
-    runs: int = 10,
+    runs: int = RUNS,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Report:
     """What is not given follows the project's settings. Nothing in the project changes."""
@@ -85,7 +100,9 @@ def simulate(
     figure = Figure(name="", judge=" + ".join(judge.name for judge in panel), criterion=asked.name)
     figures = [_across_runs(figure.named(name), values, items) for name, values in found.items()]
     if "accuracy_width" not in found:
-        figures.append(figure.named("accuracy_width").withheld(items, "No interval: too few labels go to the audit."))
+        figures.append(
+            figure.named("accuracy_width").withheld(items, "No interval: too few labels go to the random sample.")
+        )
     exact = {"judge_accuracy": right.mean(), "labels": labels}
     return Report([*figures, *(figure.named(name).exactly(value, items) for name, value in exact.items())])
 
@@ -109,7 +126,7 @@ def compare(project: Project, batch: str | None, criterion: str, judge: str, aud
         )
     except InputError as error:
         return Comparison(0, len(frame), 0, [], {}, str(error))
-    runs = 10 if len(case.truth) <= 2000 else 3
+    runs = RUNS if len(case.truth) <= 2000 else 3
     curves = {strategy: _curve(case, strategy, audit_share, runs) for strategy in choices.STRATEGIES}
     return Comparison(len(case.truth), len(frame), runs, list(SHARES), curves)
 

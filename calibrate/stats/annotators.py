@@ -40,9 +40,11 @@ def share_interval(successes: float, n: int) -> tuple[float, float, float]:
 
 
 def median_interval(values: Floats) -> tuple[float, float, float]:
-    """The median and its distribution-free 95% interval; the whole range when there are too few values for one."""
+    """The median and its distribution-free 95% interval; which fewer than six values cannot give."""
     if not len(values):
         return np.nan, np.nan, np.nan
+    if len(values) < 6:
+        return float(np.median(values)), np.nan, np.nan
     below = special.bdtr(np.arange(len(values)), len(values), 0.5)
     ordered, rank = np.sort(values), max(int((below < 0.025).sum()) - 1, 0)
     return float(np.median(ordered)), float(ordered[rank]), float(ordered[-1 - rank])

@@ -66,14 +66,14 @@ def error_by_entropy(bands: "list[Band]", link: "Callable[[Band], str]") -> dict
         }
         marks.append(mark | {"name": "–".join(ends), "band": band, "url": link(band)})
     ticks = [(mark["x"], mark["name"]) for mark in marks]
-    return frame("Entropy of the verdict (0 is unanimous)", ticks, y) | {"marks": marks}
+    return frame("Uncertainty of the verdict (0 is unanimous)", ticks, y) | {"marks": marks}
 
 
 def accuracy_by_spend(frontier: "Frontier", today: Figure) -> dict[str, Any]:
     """`today` is the hybrid accuracy figure."""
     alone = frontier.alone
     exact = money if frontier.in_dollars else "{:,.0f} labels".format
-    title, spell = ("Money spent", "${:,.6g}".format) if frontier.in_dollars else ("Human labels", "{:,.6g}".format)
+    title, spell = ("Money spent", "${:,.6g}".format) if frontier.in_dollars else ("Labels", "{:,.6g}".format)
     x = Axis.covering(title, 0, max(frontier.all_human, frontier.today), LEFT, RIGHT, spell)
     y = percent_axis("Accuracy of final verdicts", min(alone.low or 0, 0.95), 1)
     marks = [

@@ -18,22 +18,20 @@ MAX_MATRIX = 12
 GLOSSARY = {
     "fail_recall": ("Failures caught", "Of the items that people fail, the share that the judge fails too."),
     "pass_recall": ("Passes kept", "Of the items that people pass, the share that the judge passes too."),
-    "accuracy": ("Accuracy", "How often the judge gives the same answer as people."),
-    "kappa": ("Cohen's kappa", "Agreement beyond chance: 0 is guessing, 1 is perfect."),
+    "accuracy": ("Accuracy", "How often the judge and people agree."),
+    "kappa": ("Cohen's kappa", "Beyond chance: 0 is guessing, 1 is perfect."),
     "kappa_quadratic": ("Quadratic kappa", "Like kappa, but a near miss counts for far more than a wide one."),
     "pi": ("Scott's pi", "Like kappa, but a judge loses more by favouring one answer."),
     "alpha": ("Krippendorff's alpha", "Like pi, on the same footing as people's agreement with each other."),
-    "annotator_alpha": ("People with each other", "Alpha among your annotators: the yardstick for the judge's."),
-    "hybrid_accuracy": (
-        "Final accuracy",
-        "People's label where there is one, else the judge's verdict or its correction.",
-    ),
+    "annotator_alpha": ("People with each other", "Like kappa. A judge can hardly beat this."),
+    "hybrid_accuracy": ("Final accuracy", "Of the final verdicts: people's label, or else the judge's verdict."),
+    "labels": ("Labels", "n counts the items that they are on."),
     "human_cost": ("Labelling cost", "From the price per label, or from active time and the hourly rate."),
     "judge_cost": ("Judge cost", "The sum of its verdicts' costs."),
     "cost_per_point": ("Cost per point", "Labelling cost for each point of accuracy gained. n counts corrections."),
 }
-_AGREEMENT = ("fail_recall", "pass_recall", "accuracy", "kappa", "kappa_quadratic", "pi", "alpha", "annotator_alpha")
-_COST = ("hybrid_accuracy", "human_cost", "judge_cost", "cost_per_point")
+_AGREEMENT = ("fail_recall", "pass_recall", "accuracy", "kappa", "kappa_quadratic")
+_COST = ("human_cost", "judge_cost", "cost_per_point")
 
 
 @require_GET
@@ -52,7 +50,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _drawn(scope: Scope, seen: "Overview") -> dict[str, Any]:
-    def tiles(names: tuple[str, ...]) -> list[tuple[Any, ...]]:
+    def tiles(*names: str) -> list[tuple[Any, ...]]:
         shows = {"annotator_alpha": "shared", "fail_recall": "disagree", "accuracy": "disagree"}
         return [
             (seen.figures[name], *GLOSSARY[name], scope.url("items", show=shows.get(name, "labelled")))
@@ -60,15 +58,19 @@ def _drawn(scope: Scope, seen: "Overview") -> dict[str, Any]:
             if name in seen.figures
         ]
 
+    def known(*names: str) -> list[str]:
+        return [name for name in names if seen.figures[name].value is not None]
+
     left = advice.items_left(scope, seen)
     return {
         "seen": seen,
         "figures": seen.figures,
-        "strength": advice.strength(seen.figures.get("kappa_quadratic", seen.figures["kappa"])),
+        "trust": advice.trust(seen.figures),
         "advice": advice.next_step(scope, seen, left),
         "target": seen.items if left is None else min(seen.items, seen.labelled + left),
-        "agreement_tiles": tiles(_AGREEMENT),
-        "cost_tiles": tiles(_COST),
+        "agreement_tiles": tiles(*_AGREEMENT, *known("annotator_alpha")),
+        "more_tiles": tiles("pi", "alpha"),
+        "cost_tiles": tiles("hybrid_accuracy", *known(*_COST), *["labels"] * (len(known(*_COST)) < 3)),
         "matrix": _matrix(scope, seen),
         "bands": seen.bands
         and charts.error_by_entropy(seen.bands, lambda band: scope.url("items", low=band.low, high=band.high)),

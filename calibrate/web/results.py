@@ -30,26 +30,21 @@ def _names(scope: Scope) -> dict[str, str]:
     return {key: value.name if value else "" for key, value in chosen.items()}
 
 
+def _context(scope: Scope, section: str) -> dict[str, Any]:
+    return {"project": scope.project, "scope": scope, "tab": "results", "section": section}
+
+
 @require_GET
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     scope = Scope.of(request, slug)
-    context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
+    context = _context(scope, "models")
     if not (scope.batches and scope.criterion and (scope.judge or current_labels(scope.criterion).exists())):
         return render(request, "results/empty.html", context)
 
     from calibrate.reports.results import results  # NumPy stays out of start-up.
 
     found, stale = snapshots.get(results, scope.project, wait=False, **_names(scope))
-    fits = corrections.fits(scope.project, scope.judge).filter(criterion=scope.criterion)
-    context |= {
-        "found": found,
-        "stale": stale,
-        "measure": MEASURES.get(scope.criterion.kind),
-        "fit": fits.defer("items", "predictions").first(),
-        "strategy": routing_of(scope.project).strategy,
-        "active": active_judge(scope.project),
-        "audit_shares": AUDIT_SHARES,
-    }
+    context |= {"found": found, "stale": stale, "measure": MEASURES.get(scope.criterion.kind)}
     if found and found.standings:
         models = [standing.model for standing in found.standings]
         context |= {
@@ -57,7 +52,6 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
             "lead": _closest(found),
             "dots": result_charts.dots(found.standings, scope.criterion.kind != "ordered"),
             "rated": any(standing.rating or standing.judge_rating for standing in found.standings),
-            "tiles": _tiles(scope, found),
             "grids": [
                 _grid(title, models, slices)
                 for title, slices in (("Batch", found.batches), ("Category", found.categories))
@@ -82,36 +76,30 @@ def _closest(found: "Results") -> "Duel | None":
     return next((duel for duel in duels if duel is None or duel.winner != best), duels[0] if duels else None)
 
 
-def _tiles(scope: Scope, found: "Results") -> list[tuple[Any, ...]]:
-    if not (found.rank_agreement and found.score_error):
-        return []
-    unit = "On the scale" if found.score_error.name.startswith("mean") else "In percentage points"
-    url = scope.url("items", show="disagree")
-    return [
-        (found.rank_agreement, "Ranks them right", "The share of pairs of models that it orders as people would.", url),
-        (found.score_error, "Its figures are off by", f"{unit}, for the average model.", url),
-    ]
-
-
 def _grid(title: str, models: list[str | None], slices: "list[Slice]") -> dict[str, Any]:
     cells = [{standing.model: standing for standing in part.standings} for part in slices]
     columns = [model for model in models if any(model in row for row in cells)]
     rows = [(part, [row.get(model) for model in columns]) for part, row in zip(slices, cells, strict=True)]
-    return {"title": title, "columns": columns, "rows": rows}
+    estimated = [standing.people.value is not None for part in slices for standing in part.standings]
+    return {
+        "title": title,
+        "columns": columns,
+        "rows": rows,
+        "open": title == "Batch" or 2 * sum(estimated) > len(estimated),
+    }
 
 
 @require_GET
 def planner(request: HttpRequest, slug: str) -> HttpResponse:
-    """The tab loads this last, as it can take a while. Without scripts it is a page of its own."""
     from calibrate.reports.plan import plan
 
     scope = Scope.of(request, slug)
-    context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
+    context = _context(scope, "plan")
     if not (scope.batches and scope.judge and scope.criterion):
         return render(request, "results/empty.html", context)
     made, stale = snapshots.get(plan, scope.project, wait=False, **_names(scope))
     by_budget = request.GET.get("goal") == "budget"
-    amount = request.GET.get("amount", "").strip()[:40] or ("20%" if by_budget else goals.DEFAULT_TARGET)
+    amount = request.GET.get("amount", "").strip()[:40] or ("20%" if by_budget else goals.next_target(made))
     context |= {"plan": made, "stale": stale, "by_budget": by_budget, "amount": amount}
     if made and not made.reason:
         try:
@@ -140,15 +128,30 @@ def _planned(made: "Plan", answer: goals.Answer) -> dict[str, Any]:
 
 
 @require_GET
+def learning(request: HttpRequest, slug: str) -> HttpResponse:
+    scope = Scope.of(request, slug)
+    context = _context(scope, "learning")
+    if not (scope.batches and scope.judge and scope.criterion):
+        return render(request, "results/empty.html", context)
+    fits = corrections.fits(scope.project, scope.judge).filter(criterion=scope.criterion)
+    context |= {"fit": fits.defer("items", "predictions").first(), "strategy": routing_of(scope.project).strategy}
+    context |= {"active": active_judge(scope.project), "audit_shares": AUDIT_SHARES}
+    return render(request, "results/learning.html", context)
+
+
+@require_GET
 def replay(request: HttpRequest, slug: str) -> HttpResponse:
-    from calibrate.reports.simulation import compare
+    from calibrate.reports import simulation
 
     scope, asked = Scope.of(request, slug), request.GET.get("audit_share", "")
-    context: dict[str, Any] = {"project": scope.project, "scope": scope, "tab": "results"}
+    context = _context(scope, "learning")
     if not (scope.batches and scope.judge and scope.criterion):
         return render(request, "results/empty.html", context)
     share = float(asked) if asked and asked in AUDIT_SHARES else scope.project.audit_share
-    found, stale = snapshots.get(compare, scope.project, wait=False, audit_share=share, **_names(scope))
+    slow = simulation.is_slow(scope.project, scope.criterion, simulation.RUNS)
+    found, stale = snapshots.get(
+        simulation.compare, scope.project, wait="never" if slow else False, audit_share=share, **_names(scope)
+    )
     context |= {"found": found, "stale": stale, "chart": found and found.curves and result_charts.replayed(found)}
     if found:
         context["rows"] = list(zip(found.shares, zip(*found.curves.values(), strict=True), strict=True))
@@ -158,5 +161,6 @@ def replay(request: HttpRequest, slug: str) -> HttpResponse:
 urlpatterns = [
     path("results", page, name="results"),
     path("results/plan", planner, name="plan"),
+    path("results/learning", learning, name="learning"),
     path("results/replay", replay, name="replay"),
 ]

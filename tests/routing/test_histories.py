@@ -35,7 +35,7 @@ def test_a_new_batch_withholds_the_projects_point_estimates_until_it_has_been_au
     found = data.figures(project)
     for name in ("accuracy", "hybrid_accuracy", "win_rate"):
         assert found[name].value is None or found[name].category
-    assert "300 items of other imports" in found["accuracy"].reason
+    assert "300 items came in imports" in found["accuracy"].reason
     assert found["accuracy"].low < 0.5
     assert data.figures(project, batch="week-1")["accuracy"].value
     made.work(project, 30, truth, every=30)

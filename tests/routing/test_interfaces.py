@@ -5,11 +5,13 @@ from django.core.management import CommandError, call_command
 
 from annotations.models import Item, Project
 from benchmarks import public, routing
+from calibrate.models.jobs import Job
+from calibrate.reports import simulation
 from judges.models import Judge
 from tests import data
 from tests.routing import made
 
-PAGES = ["results", "results/plan", "results/replay"]
+PAGES = ["results", "results/plan", "results/learning", "results/replay"]
 
 
 @pytest.fixture
@@ -36,7 +38,26 @@ def test_simulate_gives_the_same_by_command_and_api_and_changes_nothing(labelled
     assert found["labels"] == 40
     assert found["judge_accuracy"] < found["hybrid_accuracy"] < 1
     assert "100.0%" in run(capsys, "simulate", "p", "--budget", "1.0", "--runs", "1")
-    assert "too few labels go to the audit" in run(capsys, "simulate", "p", "--audit-share", "0")
+    assert "too few labels go to the random sample" in run(capsys, "simulate", "p", "--audit-share", "0")
+
+
+def test_a_long_simulation_goes_to_a_worker(labelled, api, signed_in, monkeypatch):
+    def post(**body):
+        return client.post("/api/v1/projects/p/simulate", {"runs": 1} | body, content_type="application/json")
+
+    client = api(labelled)
+    at_once = post().json()
+    monkeypatch.setattr(simulation, "INLINE_WORK", 0)
+    started, again, doomed = post(), post(), post(strategy="clever")
+    assert (started.status_code, started.json()["state"], again.json()) == (202, "waiting", started.json())
+    assert "Replaying." in signed_in(labelled).get("/p/p/results/replay").text
+    Job.objects.filter(handler__endswith="rebuild").delete()
+    data.run_jobs()
+    ended = [client.get(f"/api/v1/projects/p/simulate/jobs/{job.json()['id']}").json() for job in (started, doomed)]
+    assert ended[0]["result"] == at_once
+    assert "not a strategy" in ended[1]["error"]
+    other = api(data.load(data.pairs(1), "other"))
+    assert other.get(f"/api/v1/projects/other/simulate/jobs/{started.json()['id']}").status_code == 404
 
 
 @pytest.mark.parametrize(
@@ -70,7 +91,7 @@ def test_results_and_lessons_by_page_and_api(labelled, api, signed_in):
     (learned,) = api(labelled).get("/api/v1/projects/p/learned").json()
     page = signed_in(labelled).get("/p/p/results?a=weak&b=strong").text
     assert "No: strong is better." in page
-    assert f"fixed {learned['fixed']} verdicts" in page
+    assert f"fixed {learned['fixed']} verdicts" in signed_in(labelled).get("/p/p/results/learning").text
     assert "Entropy" in signed_in(labelled).get("/p/p/results/replay?audit_share=0").text
 
 

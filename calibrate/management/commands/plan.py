@@ -1,8 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-import msgspec
-
 from annotations import projects
 from annotations.errors import InputError
 from calibrate.management import base
@@ -32,16 +30,16 @@ class Command(base.Command):
             raise InputError(made.reason)
         answer = goals.answer(made, target, budget)
         if json:
-            self.stdout.write(msgspec.json.encode({"answer": answer, "plan": made}).decode())
+            self.json({"answer": answer, "plan": made})
             return
-        self.stdout.write(f"These items: {answer.onward_text} {goals.stopping(made)}")
-        self.stdout.write(f"A new batch of {made.items:,}: {answer.afresh_text}\n\n")
+        self.say(f"These items: {answer.onward_text} {goals.stopping(made)}")
+        self.say(f"A new batch of {made.items:,}: {answer.afresh_text}", "")
         rows = [
             (c.mix, f"{c.point.share:.0%}", "" if c.point.cost is None else money(c.point.cost), f.text, f.interval)
             for c in goals.milestones(made)
             for f in [c.point.accuracy]
         ]
-        self.table(("Judge", "Labelled", "Cost", "Accuracy", "95% interval"), rows, "The frontier")
+        self.table(("Judge", "Labelled", "Cost", "Accuracy", "95% interval"), rows, "The cheapest mix for a new batch")
         if made.widths:
             widths = [(f"{width:.0%}", "needs more items" if n is None else f"{n:,}") for width, n in made.widths]
             self.table(("Width", "More labels"), widths, "Narrowing the accuracy interval")

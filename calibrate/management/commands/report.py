@@ -2,8 +2,6 @@ from argparse import ArgumentParser
 from itertools import groupby
 from typing import Any
 
-import msgspec
-
 from annotations import projects
 from calibrate.management import base
 from calibrate.reports.project import report
@@ -24,7 +22,7 @@ class Command(base.Command):
         refresh.settle(found, self.progress)
         result = report(found, batch, judge)
         if json:
-            self.stdout.write(msgspec.json.encode(result).decode())
+            self.json(result)
             return
         for (criterion, who), figures in groupby(result.figures, lambda f: (f.criterion, f.criterion and f.judge)):
             rows = [
@@ -39,3 +37,4 @@ class Command(base.Command):
             ]
             title = f"{who or 'People'} on {criterion}" if criterion else "Cost"
             self.table(("Figure", "Value", "95% interval", "n", ""), rows, title)
+        self.note("docs/statistics.md says what each figure means.")

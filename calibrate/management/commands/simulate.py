@@ -1,8 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-import msgspec
-
 from annotations import projects
 from calibrate.management import base
 from calibrate.routing.choices import STRATEGIES
@@ -38,7 +36,7 @@ class Command(base.Command):
         asked = ("judges", "criterion", "batch", "strategy", "budget", "audit_share", "runs")
         result = simulate(found, progress=self.progress, **{name: options[name] for name in asked})
         if json:
-            self.stdout.write(msgspec.json.encode(result).decode())
+            self.json(result)
             return
         first = result.figures[0]
         rows = [
