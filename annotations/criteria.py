@@ -19,7 +19,7 @@ def parse_scale(text: str) -> Scale:
         return ordered_scale(int(ends[1]), int(ends[2]))
     values = tuple(value.strip() for value in text.split(",") if value.strip())
     distinct = {value.casefold() for value in values}
-    if distinct == set(PASS_FAIL.values):
+    if distinct in (set(PASS_FAIL.values), {"pass/fail"}):
         return PASS_FAIL
     if not 2 <= len(distinct) == len(values) <= MAX_VALUES or max(map(len, values)) > NAME_LENGTH or "\0" in text:
         raise InputError(

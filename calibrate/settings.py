@@ -1,5 +1,6 @@
 """Django settings. Everything that a deployment changes comes from the environment: see docs/deployment.md."""
 
+import gc
 import os
 import secrets
 from pathlib import Path
@@ -10,6 +11,9 @@ import dj_database_url
 from csp.constants import NONE, SELF
 from filelock import FileLock
 from platformdirs import user_data_path
+
+# Reading rows makes millions of short-lived tuples, and by default every 700 start a collection.
+gc.set_threshold(50_000)
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside the package; a clone keeps them beside it.
@@ -123,7 +127,7 @@ if REDIS_URL:
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "django.middleware.gzip.GZipMiddleware",
+    "calibrate.compression.Middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

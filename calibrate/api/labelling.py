@@ -9,6 +9,7 @@ from annotations import access, demand, labelling, queue
 from annotations.models import Project
 from annotations.texts import Text, plain, turn_text, turns
 from calibrate.api import auth
+from calibrate.api.schemas import Strict
 
 router = Router(tags=["Labelling"], auth=auth.Bearer(leads_only=False))
 
@@ -41,7 +42,7 @@ class Next(Schema):
     reason: str | None = None
 
 
-class Answers(Schema):
+class Answers(Strict):
     values: dict[str, str | int | float]
     seconds: float | None = None
     note: str = ""
