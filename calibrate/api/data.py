@@ -11,7 +11,9 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import File, Form, Router, Schema, Status, UploadedFile
 
+from annotations.errors import InputError
 from calibrate.api import auth
+from calibrate.api.schemas import Strict
 from calibrate.files import history, json_rows, mapping, native, outcome, pairing, preview, sources, uploads
 from calibrate.files.records import Place, Record
 from calibrate.files.tables import Source
@@ -32,7 +34,7 @@ class FileOptions(_Options):
     sheet: str = ""
 
 
-class Rows(_Options):
+class Rows(_Options, Strict):
     items: list[dict[str, Any]] = []
     verdicts: list[dict[str, Any]] = []
     labels: list[dict[str, Any]] = []
@@ -96,6 +98,7 @@ def import_in_background(
 
 @router.get("/projects/{project}/import/jobs/{int:job}", response=ImportJob)
 def import_job(request: HttpRequest, project: str, job: int) -> Any:
+    """Its state and progress and, once an import is done, the report."""
     return get_object_or_404(history.jobs_of(auth.led_project(request, project)), pk=job)
 
 
@@ -104,6 +107,8 @@ def import_rows(request: HttpRequest, project: str, body: Rows) -> outcome.Repor
     """The same import, from rows in the request's body."""
     auth.led_project(request, project)
     lists = {"items": body.items, "verdicts": body.verdicts, "labels": body.labels}
+    if not any(lists.values()):
+        raise InputError('Send rows, as in {"items": [{"id": "1", "prompt": "...", "response": "..."}]}.')
     rows = (
         (place := Place(name, number), json_rows.parse(place, json.dumps(row)))
         for name, given in lists.items()

@@ -12,6 +12,7 @@ from annotations import db
 from annotations.criteria import parse_scale
 from annotations.errors import InputError, quoted
 from calibrate.files import limits
+from calibrate.files.outcome import Report
 from calibrate.files.records import ItemRecord, LabelRecord, Note, Omission, Record, Remember, ScaleHint, VerdictRecord
 from calibrate.files.scales import Survey
 from calibrate.files.staging import Stage
@@ -57,7 +58,8 @@ class FirstPass:
             self.verdict_count += len(verdicts)
             self.label_count += len(labels)
             count += len(items)
-            progress(f"Read {count:,} items and {self.verdict_count:,} verdicts")
+            if count or self.verdict_count or self.label_count:
+                progress(f"Read {Report('', count, self.verdict_count, self.label_count).added()}")
         stage.writer.wait()
         if not (count or self.verdict_count or self.label_count):
             left_out = " ".join(self.left_out()) or "Check that the file was saved with its data."

@@ -91,11 +91,12 @@ def _parquet(name: str, stream: IO[bytes]) -> Iterator[Row]:
             plain = all(
                 kind == pl.String or kind.is_integer() or kind.is_float() for kind in scan.collect_schema().values()
             )
+            promised = scan.select(pl.len()).collect().item()
             batches = iter(scan.collect_batches(chunk_size=_PARQUET_ROWS))
         while True:
             with streams.native_reader(name, "a Parquet file"):
                 if (batch := next(batches, None)) is None:
-                    return
+                    break
                 size += batch.estimated_size() + 8 * batch.height * batch.width
             if size > limit:
                 raise streams.too_packed(name, limit)
@@ -105,6 +106,8 @@ def _parquet(name: str, stream: IO[bytes]) -> Iterator[Row]:
                 number += 1
                 if any(cell is not None for cell in row.values()):
                     yield Place(name, number, "row"), row
+    if number != promised:  # When one of Polars' threads panics, the batches just end.
+        raise streams.damaged(name, "a Parquet file")
 
 
 def _inspect_archive(name: str, stream: IO[bytes]) -> Table:

@@ -88,6 +88,8 @@ def test_the_api_takes_files_and_rows(project, api):
     bad = client.post("/api/v1/projects/p/records", {"labels": [data.label(7, "a")]}, content_type="application/json")
     assert bad.status_code in (400, 422)
     assert "labels, line 1, column item_id" in bad.text
+    misspelt = {"bacth": "tuesday", "items": data.pairs(1, 9)}
+    assert client.post("/api/v1/projects/p/records", misspelt, content_type="application/json").status_code == 422
 
 
 def test_an_annotator_cannot_import(project, api, signed_in):

@@ -9,7 +9,7 @@ import pytest
 from annotations import projects
 from annotations.models import Project
 from calibrate.files import guessing, limits
-from tests import data
+from tests import data, services
 from tests.files import fuzzing
 from tests.files import samples as made
 from tests.files.helpers import command, items, labels, refusal, run, scales, texts, verdicts
@@ -250,6 +250,20 @@ def test_each_limit_refuses_clearly(tmp_path, monkeypatch):
     for name in ("table.csv", "table.json", "table.jsonl"):
         path = made.TABLES[name](tmp_path / name, [{"prompt": "q", "response": "x" * 5 * limits.MB}])
         assert "a row may hold 1 MB" in refusal(path)
+
+
+def test_parquet_that_makes_polars_panic_is_refused_whole_and_in_one_line(tmp_path):
+    import polars as pl
+
+    path = tmp_path / "a.parquet"
+    pl.DataFrame({"prompt": ["q", "r"], "response": ["a", "b"]}).write_parquet(path, compression="uncompressed")
+    content = bytearray(path.read_bytes())
+    content[162] ^= 0xFF
+    path.write_bytes(content)
+    done = services.Install(tmp_path).attempt("import", "p", path)
+    assert done.returncode == 1
+    assert "is damaged" in done.stderr
+    assert "panicked" not in done.stderr
 
 
 def test_an_archived_project_takes_no_import(tmp_path):

@@ -46,4 +46,4 @@ class Command(base.Command):
         table = export.table
         count = f"{table.size - table.unfit.total():,}" if isinstance(table, Gold) else "the"
         left_out = f" Left out: {export.left_out}." if export.left_out else ""
-        self.stderr.write(f"Exported {count} {table.noun}.{left_out}", style_func=str)
+        self.note(f"Exported {count} {table.noun}.{left_out}")
