@@ -6,7 +6,7 @@ from annotations.labelling import shown_values
 from annotations.models import Criterion
 from annotations.scales import Kind
 
-_KEYS = "1234567890abcehijklmopqtvwxy"  # Not d, f, g, n, r, s, u or z, which the page itself uses.
+_KEYS = "1234567890abcehijklmopqtvwy"  # Not d, f, g, n, r, s, u, x or z, which the page itself uses.
 
 
 class Choice(NamedTuple):

@@ -7,9 +7,11 @@ from difflib import SequenceMatcher
 from functools import cache, lru_cache
 from typing import Any
 
+import msgspec
 import nh3
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
@@ -26,16 +28,21 @@ _FORMULA = re.compile(
 _LITERAL = re.compile(
     r"(?<=[A-Za-z0-9])\*(?=[A-Za-z0-9(])|(?<=[a-z0-9)])\*\*?(?=[0-9(])|__[a-z_]+__|(?<=[\w:])\\|\[(?=\s*\])"
 )
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+# The converter runs these environments' lines together, and browsers draw no enclosure but the box that we style.
+_LINES = re.compile(r"(\\begin|\\end)\{(?:aligned|gathered|gather\*?)\}")
+_MISDRAWN = re.compile(r'linebreak=|<menclose (?!notation="box")')
 
 _HTML = {"p", "br", "hr", "em", "strong", "s", "a", "code", "pre", "span", "div", "blockquote", "ul", "ol", "li"}
 _HTML |= {"h1", "h2", "h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"}
 _MATH = {"math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "msub", "msup", "msubsup", "mfrac", "msqrt", "mroot"}
 _MATH |= {"mover", "munder", "munderover", "mtable", "mtr", "mtd", "mstyle", "mpadded", "menclose"}
 _MATH_ATTRIBUTES = {"display", "stretchy", "fence", "form", "mathvariant", "linethickness", "displaystyle", "accent"}
+_MATH_ATTRIBUTES |= {"columnalign", "tabindex"}
 _cleaner = nh3.Cleaner(
     tags=_HTML | _MATH,
     attributes={"a": {"href", "title"}, "ol": {"start"}, "li": {"value"}, "span": {"class"}, "div": {"class"}}
-    | {"pre": {"tabindex"}, "mspace": {"width"}}
+    | {"*": {"dir"}, "pre": {"tabindex"}, "table": {"tabindex"}, "mspace": {"width"}}
     | dict.fromkeys(_MATH - {"mspace"}, _MATH_ATTRIBUTES),
     set_tag_attribute_values={"a": {"target": "_blank"}},
     url_schemes={"http", "https", "mailto"},
@@ -47,7 +54,7 @@ def render(text: str) -> SafeString:
         return mark_safe(f'<div class="verbatim">{html.escape(text)}</div>')
     rendered = _markdown(tables=True).render(text)
     # Markdown drops a row's cells past the header's count.
-    if "<table>" in rendered and _words(re.sub(r"\$.*?\$|\\\(.*?\\\)", "", text)) - _words(rendered):
+    if "<table" in rendered and _words(re.sub(r"\$.*?\$|\\\(.*?\\\)", "", text)) - _words(rendered):
         rendered = _markdown(tables=False).render(text)
     return mark_safe(_cleaner.clean(rendered))
 
@@ -66,6 +73,8 @@ def _markdown(*, tables: bool) -> MarkdownIt:
     parser.use(dollarmath_plugin, allow_labels=False).disable("math_inline")
     parser.inline.ruler.before("escape", "formula", _inline_math)
     parser.inline.ruler.before("escape", "literal", _literal)
+    parser.core.ruler.push("direction", _direction)
+    parser.add_render_rule("table_open", _table)
     for name in ("math_inline", "math_block"):
         parser.add_render_rule(name, _formula)
     parser.add_render_rule("fence", _code)
@@ -90,6 +99,25 @@ def _literal(state: StateInline, silent: bool) -> bool:
     return bool(found)
 
 
+def _direction(state: StateCore) -> None:
+    """A block runs right to left if two in five of its words do. Browsers go by the first, which can be a name."""
+    if not _RIGHT_TO_LEFT.search(state.src):
+        return
+    open_blocks: list[tuple[Token, list[bool]]] = []
+    for token in state.tokens:
+        if token.nesting > 0:
+            open_blocks.append((token, []))
+        elif token.nesting < 0:
+            block, words = open_blocks.pop()
+            if words and block.tag not in ("thead", "tbody", "tr"):
+                block.attrSet("dir", "rtl" if sum(words) >= 0.4 * len(words) else "ltr")
+        else:
+            text = " ".join(child.content for child in token.children or [] if child.type == "text")
+            found = [bool(_RIGHT_TO_LEFT.search(word)) for word in text.split() if any(map(str.isalpha, word))]
+            for _, words in open_blocks:
+                words += found
+
+
 def _formula(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     """As MathML, or as its source if the conversion fails or could hide part of it."""
     from latex2mathml.converter import convert
@@ -98,11 +126,14 @@ def _formula(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     as_source = f"<code>{html.escape(source)}</code>"
     if len(source) > _MAX_FORMULA or re.search(r"(?<!\\)%|phantom|\\href|\\(new|renew|def)|<[^<>]*>", source):
         return as_source
+    display = "inline" if tokens[index].type == "math_inline" else "block"
     try:
-        mathml = convert(source, display="inline" if tokens[index].type == "math_inline" else "block")
+        mathml = convert(_LINES.sub(r"\1{align*}", source), display=display)
     except Exception:  # The converter raises many kinds of error on malformed LaTeX.
         return as_source
-    return mathml if set(re.findall(r"</?([^\s/>]+)", mathml)) <= _MATH else as_source
+    if _MISDRAWN.search(mathml) or not set(re.findall(r"</?([^\s/>]+)", mathml)) <= _MATH:
+        return as_source
+    return mathml.replace('display="block"', 'display="block" tabindex="0"', 1)
 
 
 def _code(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
@@ -127,9 +158,28 @@ def _lexer(language: str) -> Any:
         return None
 
 
-def _list_item(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+def _list_item(renderer: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     """Keeps the model's own numbering: Markdown would silently repair a miscount."""
-    return f'<li value="{tokens[index].info}">' if tokens[index].info else "<li>"
+    value = f' value="{tokens[index].info}"' if tokens[index].info else ""
+    return f"<li{value}{renderer.renderAttrs(tokens[index])}>"
+
+
+def _table(renderer: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """A wide table scrolls, as code and formulas do, so the keyboard must be able to reach it."""
+    return f'<table tabindex="0"{renderer.renderAttrs(tokens[index])}>'
+
+
+def readable_json(text: str) -> str:
+    """A tool's JSON with its letters unescaped, and indented if it is long. Numbers and keys stay as written."""
+
+    def unescaped(string: re.Match[str]) -> str:
+        return msgspec.json.encode(msgspec.json.decode(string[0])).decode()
+
+    try:
+        laid_out = msgspec.json.format(text, indent=2 if len(text) > 80 else 0)
+        return re.sub(r'"(?:[^"\\]|\\.)*"', unescaped, laid_out)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return text
 
 
 def differences(first: str, second: str) -> list[SafeString]:

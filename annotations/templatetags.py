@@ -9,6 +9,7 @@ register = template.Library()
 register.filter("turns", texts.turns)
 register.filter("plain", texts.plain)
 register.filter("is_chat", texts.is_chat)
+register.filter("readable_json", rich_text.readable_json)
 
 
 @register.filter

@@ -1,4 +1,5 @@
 // The labelling page. The next item is already here, so a key shows it at once and the label is saved behind it.
+import { keyOf } from "./keys.js";
 import { Outbox } from "./outbox.js";
 import { Stopwatch } from "./stopwatch.js";
 
@@ -11,10 +12,12 @@ const ARROWS = { arrowleft: "first", arrowright: "second" };
 
 const byId = (id) => document.getElementById(id);
 const tool = (action) => document.querySelector(`[data-action="${action}"]`);
-const [stage, note, trouble, practice] = ["stage", "note", "trouble", "practice"].map(byId);
+const [stage, note, trouble, banner] = ["stage", "note", "trouble", "coach"].map(byId);
 const criteria = [...document.querySelectorAll(".criterion")];
 const first = JSON.parse(byId("hand").textContent);
 const stopwatch = new Stopwatch();
+const guidelinesKey = `calibrate-guidelines:${stage.dataset.owner}`;
+const instructionsSeen = new Set();
 
 const hand = []; // The task on screen, then those after it.
 const finished = []; // What undo can bring back.
@@ -30,7 +33,7 @@ const outbox = new Outbox(stage.dataset.step, stage.dataset.owner, {
   loaded: () => hand.map((task) => task.id),
   reply: receive,
   refusal(message) {
-    refused = `That answer was not saved: ${message} Reload the page to carry on.`;
+    refused = `That label was not saved: ${message} Reload the page to carry on.`;
     this.state("");
   },
   state(problem) {
@@ -69,16 +72,42 @@ function draw() {
   }
   stage.scrollTop = 0;
   for (const control of [...criteria, tool("skip"), tool("note"), tool("flag"), tool("raw")]) control.disabled = !task;
-  tool("differences").disabled = !stage.querySelector(".marked");
+  offer("differences", stage.querySelector(".marked"));
+  offer("expand", stage.querySelector("details"));
+  fold();
   note.value = task?.note ?? "";
   note.hidden = !note.value;
   tool("flag").ariaPressed = Boolean(task?.flagged);
-  coach(task?.practice && "Practice: this answer does not count. You will see the settled one.", false);
+  coach(task?.practice ? "Practice: this label does not count. You will see the agreed one." : task?.undone, false);
   answers = new Map();
   for (const input of document.querySelectorAll(".choices input")) input.value = "";
   stopwatch.lap();
   focusCriterion(0);
   markDifferences();
+}
+
+// A tool appears with the first item that it suits, and then stays, so that the bar does not shift.
+function offer(action, suits) {
+  tool(action).disabled = !suits;
+  if (suits) tool(action).hidden = false;
+}
+
+// A system prompt is shown in full once. Expand opens it again, and long tool results too.
+function fold() {
+  for (const part of stage.querySelectorAll(".standing")) {
+    part.open = !part.classList.toggle("repeated", instructionsSeen.has(part.textContent));
+    instructionsSeen.add(part.textContent);
+  }
+  if (tool("expand").ariaPressed === "true") expand(true);
+}
+
+function expand(on) {
+  for (const part of stage.querySelectorAll("details:not([open]), .expanded")) part.open = part.classList.toggle("expanded", on);
+}
+
+function caption(criterion, value) {
+  const button = [...criterion.querySelectorAll("button")].find(({ dataset }) => dataset.value === value);
+  return button?.firstChild.lastChild.textContent.trim() ?? value;
 }
 
 function focusCriterion(index) {
@@ -102,8 +131,8 @@ function answer(criterion, value) {
 }
 
 function coach(text, answered) {
-  practice.hidden = !text;
-  practice.firstChild.textContent = text || "";
+  banner.hidden = !text;
+  banner.firstChild.textContent = text || "";
   tool("proceed").hidden = tool("proceed").disabled = !answered;
 }
 
@@ -111,18 +140,18 @@ function giveFeedback(key) {
   focusCriterion(current);
   const missed = criteria.filter(({ dataset }) => dataset.name in key && key[dataset.name] !== answers.get(dataset.name));
   const lines = missed.map((criterion) => {
-    const value = key[criterion.dataset.name];
-    const button = [...criterion.querySelectorAll("button")].find(({ dataset }) => dataset.value === value);
     const about = criteria.length > 1 ? ` for ${criterion.dataset.name}` : "";
-    return `The settled answer${about} is ${button?.firstChild.lastChild.textContent.trim() ?? value}.`;
+    return `The agreed label${about} is ${caption(criterion, key[criterion.dataset.name])}.`;
   });
-  coach(lines.length ? `Not quite. ${lines.join(" ")}` : "Right: that is the settled answer.", true);
+  coach(lines.length ? `Not quite. ${lines.join(" ")}` : "Right: that is the agreed label.", true);
   for (const criterion of criteria) criterion.disabled = true;
   stage.focus({ preventScroll: true });
 }
 
 function finish(action) {
   const task = Object.assign(hand.shift(), { note: note.value, labelled: action.action === "label" });
+  const chosen = criteria.map((criterion) => caption(criterion, answers.get(criterion.dataset.name)));
+  task.undone = task.labelled ? `Undone. You had chosen ${chosen.join(", ")}.` : "Undone. You had skipped this.";
   finished.push(task);
   finished.splice(0, finished.length - UNDO_DEPTH);
   outbox.add({ ...action, task: task.id, note: task.note, flagged: task.flagged, rubric: first.rubric });
@@ -159,17 +188,25 @@ const actions = {
     note.focus();
   },
   raw: (button) => (button.ariaPressed = stage.classList.toggle("show-raw")),
-  differences(button) {
-    button.ariaPressed = stage.classList.toggle("show-differences");
-    markDifferences();
+  expand(button) {
+    button.ariaPressed = button.ariaPressed !== "true";
+    expand(button.ariaPressed === "true");
   },
-  guidelines(button) {
-    button.ariaExpanded = !byId("guidelines").toggleAttribute("hidden");
+  async differences(button) {
+    button.ariaPressed = stage.classList.toggle("show-differences");
+    await markDifferences();
+    stage.querySelector("mark")?.scrollIntoView({ block: "nearest" });
+  },
+  guidelines() {
+    tool("guidelines").ariaExpanded = !byId("guidelines").toggleAttribute("hidden");
+    if (byId("guidelines").hidden) localStorage.setItem(guidelinesKey, first.rubric);
   },
 };
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
+  // After a click, Space should scroll the item and not press the button again.
+  if (event.detail && (button || event.target.closest("summary"))) focusCriterion(current);
   if (button?.dataset.action) return actions[button.dataset.action](button);
   // The second click of a double click would land on an item that nobody has read.
   if (!button?.closest(".criterion") || event.detail > 1) return;
@@ -180,7 +217,7 @@ document.addEventListener("animationend", ({ target }) => target.classList.remov
 
 document.addEventListener("keydown", (event) => {
   const { target } = event;
-  const key = event.key.toLowerCase();
+  const key = keyOf(event);
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (target === note) {
     if (key !== "escape" && (key !== "enter" || event.shiftKey)) return;
@@ -195,12 +232,10 @@ document.addEventListener("keydown", (event) => {
     answers.delete(criteria[current - 1].dataset.name);
     focusCriterion(current - 1);
   } else {
-    // On layouts such as AZERTY the number row types other characters, so go by the key's position.
-    const typed = event.code.match(/^Digit(\d)$/)?.[1] ?? key;
-    const side = target.matches("pre") ? undefined : ARROWS[key];
+    const side = target.matches("pre, math, table") && target.scrollWidth > target.clientWidth ? undefined : ARROWS[key];
     const choices = [...(criteria[current]?.querySelectorAll("button") ?? [])];
     const button =
-      choices.find(({ dataset }) => dataset.choiceKey === typed || (side && dataset.value === side)) ??
+      choices.find(({ dataset }) => dataset.choiceKey === key || (side && dataset.value === side)) ??
       [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key.split(" ").includes(key));
     if (!button || button.matches(":disabled")) return;
     // A key that bounces, or is struck twice, would answer an item that nobody has read.
@@ -220,6 +255,10 @@ addEventListener("pagehide", () => outbox.unsaved || outbox.post({ action: "rele
 addEventListener("pageshow", () => setTimeout(renew, 5000));
 setInterval(() => stopwatch.active && renew(), RENEW_EVERY);
 setInterval(() => hand.length || document.hidden || renew(), POLL_EVERY);
+
+// Guidelines open by themselves until this version of them has been closed once.
+const unread = "written" in byId("guidelines").dataset && localStorage.getItem(guidelinesKey) !== String(first.rubric);
+if (unread) actions.guidelines();
 
 receive(first);
 outbox.flush();

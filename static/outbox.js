@@ -21,6 +21,7 @@ export class Outbox {
   add(action) {
     const key = `${this.prefix}${Date.now()}:${String(this.#count++).padStart(6, "0")}`;
     this.pending.push({ key, action });
+    this.page.state();
     this.flush();
     if (action.task) localStorage.setItem(key, JSON.stringify(action));
   }

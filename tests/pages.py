@@ -3,6 +3,8 @@
 from playwright.sync_api import expect
 
 PASSWORD = "correct horse 9"
+DOUBLE_PRESS = 130
+"""Milliseconds. Sooner than this, the same key again counts as a slip."""
 expect.set_options(timeout=60_000)
 
 
@@ -29,12 +31,20 @@ def invitation(lead, project_url, budget=None):
     return lead.get_by_label("One-time link").input_value()
 
 
-def on_screen(page):
-    """The verbatim prompt and responses of the item shown."""
+def on_screen(page, pause=DOUBLE_PRESS):
+    """The verbatim prompt and responses of the item shown. With no `pause`, give the label with `press`."""
     page.wait_for_selector("#stage[data-task]")
-    page.wait_for_timeout(130)  # Sooner than this, the same key again counts as a double press.
+    page.wait_for_timeout(pause)
     texts = "nodes => nodes.map(node => node.querySelector('.raw')?.textContent ?? '')"
     return page.eval_on_selector_all("#stage section.given:first-child, #stage .response", texts)
+
+
+def press(page, key):
+    """Pauses only when the key is the same as the last."""
+    if key == getattr(page, "last_key", None):
+        page.wait_for_timeout(DOUBLE_PRESS)
+    page.last_key = key
+    page.keyboard.press(key)
 
 
 def saved(page):

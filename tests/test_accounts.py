@@ -25,6 +25,14 @@ def test_the_first_link_makes_one_administrator(db, client):
     assert accounts.invite_administrator() is None
 
 
+def test_an_invitation_takes_a_budget_in_money_with_its_price(project, signed_in):
+    lead, form = signed_in(project), {"role": "annotator", "budget": "$200"}
+    assert 'name="price_per_label"' in lead.post("/p/p/team/invitations", form).text
+    assert not project.invitations.exists()
+    assert 'name="price_per_label"' not in lead.post("/p/p/team/invitations", form | {"price_per_label": "0.5"}).text
+    assert (Project.objects.get().budget, Project.objects.get().price_per_label) == ("$200", 0.5)
+
+
 def test_an_invitation_asks_for_the_budget_and_works_once(project, signed_in, client):
     lead = signed_in(project)
     assert 'value="100%"' in lead.get("/p/p/team/access").text

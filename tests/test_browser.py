@@ -28,6 +28,7 @@ def test_the_main_job_on_real_data(install, browser):
         lead.get_by_label("Name").fill("Vicuna")
         lead.keyboard.press("Enter")
         lead.get_by_role("link", name="Import items").click()
+        install.seed("vicuna")
         lead.locator("input[type=file]").set_input_files([folder / "items.jsonl", folder / "verdicts.jsonl"])
         lead.get_by_role("button", name=re.compile("^(Import|Upload|Preview|Continue)")).click()
         expect(lead.get_by_text("800 items, 8,000 verdicts")).to_be_visible()
@@ -36,7 +37,7 @@ def test_the_main_job_on_real_data(install, browser):
         annotator, received = pages.join(browser, pages.invitation(lead, project), "annotator"), []
         annotator.on("response", lambda response: received.append(response))
         for _ in range(160):
-            annotator.keyboard.press(keys[str([text.split() for text in pages.on_screen(annotator)])])
+            pages.press(annotator, keys[str([text.split() for text in pages.on_screen(annotator, pause=0)])])
         expect(annotator.get_by_text("The labelling budget is spent")).to_be_visible()
         sent = " ".join(response.text() for response in received if response.url.endswith("/step"))
         assert len(sent) > 100_000
@@ -82,8 +83,10 @@ def gold(install):
 def test_undo_note_and_skip_by_keyboard_and_a_lost_network(desk, install):
     page = desk(data.pairs(5))
     first = pages.on_screen(page)
-    twice = "for (const _ of '12') document.body.dispatchEvent(new KeyboardEvent('keydown', {key: '1', bubbles: true}))"
-    page.evaluate(twice)
+    page.evaluate("""() => {
+      const bounce = new KeyboardEvent("keydown", { key: "1", bubbles: true });
+      for (const _ of [1, 2]) document.body.dispatchEvent(bounce);
+    }""")
     assert pages.on_screen(page) != first
     page.keyboard.press("u")
     assert pages.on_screen(page) == first
@@ -146,7 +149,7 @@ def test_a_newcomer_practises_with_feedback(desk, install):
     install.run("configure", "p", "practice=1")
     page = desk(data.singles(2))
     page.keyboard.press("1")
-    expect(page.get_by_text("Not quite. The settled answer is Fail.")).to_be_visible()
+    expect(page.get_by_text("Not quite. The agreed label is Fail.")).to_be_visible()
     page.keyboard.press("Enter")
     assert pages.on_screen(page)[0] == "Question 1?"
     pages.saved(page)

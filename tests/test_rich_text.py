@@ -54,6 +54,44 @@ def test_markdown_code_and_maths_are_drawn():
     assert {"strong", "math", "msup", "msub", "pre", "span", "table"} <= page.tags
 
 
+@pytest.mark.parametrize("name", ["aligned", "gathered", "align*", "split"])
+def test_a_derivation_keeps_its_lines(name):
+    markup = rich_text.render(f"$$\\begin{{{name}}}a &= b \\\\ c &= d\\end{{{name}}}$$")
+    assert (markup.count("<mtr>"), "&" in Page(markup).text) == (2, False)
+
+
+@pytest.mark.parametrize("formula", ["\\cancel{3} 4", "a \\\\ b"])
+def test_a_formula_that_would_be_drawn_wrongly_shows_its_source(formula):
+    assert Page(rich_text.render(f"$${formula}$$")).text.strip() == formula
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("Python تطبع النتيجة في النهاية.", '<p dir="rtl">'),
+        ("مرحبا is how to say hello.", '<p dir="ltr">'),
+        ("1. הריצו `git status --short --branch`", '<ol dir="rtl">\n<li value="1" dir="rtl">'),
+        ("Hello.", "<p>"),
+    ],
+)
+def test_a_block_runs_the_way_of_its_words(text, start):
+    assert rich_text.render(text).startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ('{"city":"Z\\u00fcrich","n":1.10,"n":1e400}', '{"city": "Zürich", "n": 1.10, "n": 1e400}'),
+        ('{"cut": "off', '{"cut": "off'),
+        ('["\\ud800"]', '["\\ud800"]'),
+        ("[" * 5000, "[" * 5000),
+    ],
+    ids=["as written", "cut off", "half a character", "deep"],
+)
+def test_a_tools_json_is_made_readable_but_never_repaired(written, shown):
+    assert rich_text.readable_json(written) == shown
+
+
 def test_nothing_is_fetched_and_a_formula_cannot_carry_markup():
     page = Page(rich_text.render("![alt](https://example.com/a.png) $\\text{<img src=x onerror=y>}$"))
     assert "img" not in page.tags

@@ -171,3 +171,10 @@ def test_a_spent_share_still_relabels_the_items_of_someone_set_aside(db, signed_
     keys = work(careless, 2)
     signed_in(project).post(f"/p/p/team/annotators/{careless.pk}", {"aside": "yes"})
     assert work(careful, 2) == keys
+
+
+def test_the_team_command_leaves_out_what_was_never_measured(db, capsys):
+    data.load(data.pairs(4) + [data.label(n, "ab"[n % 2], who) for n in range(4) for who in ("panel-1", "panel-2")])
+    call_command("team", "p")
+    table = capsys.readouterr().out
+    assert "Agrees with others" in table and "panel-1 and panel-2" in table and "Seconds" not in table

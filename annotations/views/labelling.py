@@ -11,10 +11,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_GET, require_POST
 
-from annotations import access, human_labels, labelling, queue, rich_text
+from annotations import access, demand, human_labels, labelling, queue, rich_text
 from annotations.choices import choices
 from annotations.errors import InputError
-from annotations.models import Annotator, Criterion, Project, Role, Task
+from annotations.models import Criterion, Project, Role, Task
 from annotations.texts import plain
 
 HAND = 2
@@ -53,22 +53,25 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
 @require_POST
 def step(request: HttpRequest, slug: str) -> HttpResponse:
     """Applies one action and tops up the hand, in one round trip."""
-    project = access.member_project(request, slug)
+    project, user = access.member_project(request, slug), access.user_of(request)
     try:
         sent = msgspec.json.decode(request.body, type=Step)
-        annotator = _apply(request, project, sent)
+        if sent.action == "release":
+            queue.release(queue.annotator_for(project, user))
+            return JsonResponse({})
+        if sent.action == "renew":
+            hand = queue.deal(queue.annotator_for(project, user), HAND, practice=True)
+        else:
+            task = access.own_task(project, user, sent.task)
+            with demand.held(project.pk):
+                _apply(sent, task)
+                hand = queue.deal(task.annotator, HAND, practice=True)
     except (InputError, ValueError, msgspec.DecodeError) as error:
         return JsonResponse({"error": str(error)}, status=422)
-    if sent.action == "release":
-        queue.release(annotator)
-        return JsonResponse({})
-    return JsonResponse(_described(project, queue.deal(annotator, HAND, practice=True), sent.loaded))
+    return JsonResponse(_described(project, hand, sent.loaded))
 
 
-def _apply(request: HttpRequest, project: Project, sent: Step) -> Annotator:
-    if sent.action in ("renew", "release"):
-        return queue.annotator_for(project, access.user_of(request))
-    task = access.own_task(project, access.user_of(request), sent.task)
+def _apply(sent: Step, task: Task) -> None:
     if sent.action == "label":
         labelling.label(
             task, sent.values, seconds=sent.seconds, note=sent.note, flagged=sent.flagged, rubric=sent.rubric
@@ -77,7 +80,6 @@ def _apply(request: HttpRequest, project: Project, sent: Step) -> Annotator:
         labelling.skip(task, note=sent.note, flagged=sent.flagged)
     else:
         labelling.undo(task)
-    return task.annotator
 
 
 @require_GET
@@ -107,7 +109,7 @@ def _described(project: Project, hand: queue.Hand, loaded: list[str]) -> dict[st
 
 
 def _answer_key(task: Task, criteria: list[Criterion]) -> dict[str, dict[str, str]]:
-    """The settled answers, for a practice item only."""
+    """The known labels, for a practice item only."""
     if task.purpose != Task.Purpose.PRACTICE:
         return {}
     key = {}

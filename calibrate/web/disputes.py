@@ -101,7 +101,7 @@ def second_look(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
             messages.success(request, "Corrected. The Overview shows agreement before and after such corrections.")
     except InputError as error:
         messages.error(request, str(error))
-    return redirect(f"{reverse('item', args=[slug, pk])}?{scope.query()}")
+    return redirect(f"{reverse('item', args=[slug, pk])}?{request.GET.urlencode()}")
 
 
 urlpatterns = [

@@ -86,7 +86,9 @@ class QueueForm(forms.Form):
     RARE = ("strategy", "audit_share", "labels_per_item", "overlap", "check_share", "practice")
 
     budget = _text(
-        "Budget for each batch", "A share of the items (20%), a number of labels (160) or money ($200).", "No cap"
+        "Budget for each batch",
+        "A share of the items (20%), a number of labels (160), or money ($200), which pays for the judge's runs too.",
+        "No cap",
     )
     hourly_rate = _text("Hourly rate, in dollars", "Charged for active time only.", "Not set")
     price_per_label = _text("Or price per label", "For one person's work on one item.", "Not set")

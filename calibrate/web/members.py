@@ -1,4 +1,4 @@
-"""Team, Access: members, invitations, password links and API tokens."""
+"""Team, Members: members, invitations, password links and API tokens."""
 
 from typing import Any
 
@@ -23,7 +23,12 @@ class RoleForm(forms.Form):
 
 
 class InviteForm(RoleForm):
+    """The budget is asked for here, since inviting people is what starts to spend it."""
+
     budget = forms.CharField(max_length=40, label="Budget for each batch")
+    price_per_label = forms.CharField(
+        max_length=40, required=False, help_text="In dollars. Optional, unless the budget is money."
+    )
 
 
 def _page(request: HttpRequest, project: Project, invite: InviteForm | None = None, **shown_once: Any) -> HttpResponse:
@@ -31,7 +36,12 @@ def _page(request: HttpRequest, project: Project, invite: InviteForm | None = No
     share = budget.suggested_share(newest)
     size = f" ({round(share * newest.size):,} of the newest batch's {newest.size:,})" if newest else ""
     invite = invite or InviteForm(initial={"budget": project.budget or f"{share:.0%}"})
-    invite.fields["budget"].help_text = f"We suggest {share:.0%} of the items{size}. Or a count, money ($200), or none."
+    invite.fields["budget"].help_text = (
+        f"Labelling stops there. We suggest {share:.0%} of the items{size}. "
+        "Or give a number of labels, none, or money ($200), which pays for the judge's runs too."
+    )
+    if project.price_per_label is not None or project.hourly_rate is not None:
+        del invite.fields["price_per_label"]
     context = {
         "project": project,
         "tab": "team",
@@ -61,12 +71,14 @@ def invite(request: HttpRequest, slug: str) -> HttpResponse:
     project, user, form = access.led_project(request, slug), access.user_of(request), InviteForm(request.POST)
     try:
         if form.is_valid():
-            configuration.configure(project, {"budget": form.cleaned_data["budget"]}, actor=user)
+            given = {key: form.cleaned_data[key] for key in ("budget", "price_per_label") if form.cleaned_data[key]}
+            configuration.configure(project, given, actor=user)
+            project.refresh_from_db()
             secret = accounts.invite(project, form.cleaned_data["role"])
             activity.record(project, user, f"Made an invitation link with the {form.cleaned_data['role']} role.")
             return _page(request, project, link=_link(request, "join", secret), recipient="one person", life="7 days")
     except InputError as error:
-        form.add_error("budget", str(error))
+        form.add_error(None, str(error))
     return _page(request, project, form)
 
 

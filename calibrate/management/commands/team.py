@@ -1,16 +1,22 @@
 from argparse import ArgumentParser
 from typing import Any
 
-import msgspec
-
 from annotations import projects
 from calibrate.management import base
 from calibrate.reports.figure import Figure
 from calibrate.reports.team import team
 
+_COLUMNS = {
+    "pace": "Seconds an item",
+    "agreement": "Agrees with others",
+    "first_side": "Picks the first side",
+    "checks": "Right on checks",
+}
+
 
 def _cell(figure: Figure) -> str:
-    return f"{figure.text} ({figure.interval}), n={figure.n:,}" if figure.text else figure.reason or ""
+    interval = f"{figure.interval}, " if figure.interval else ""
+    return f"{figure.text} ({interval}n = {figure.n:,})" if figure.text else figure.reason or ""
 
 
 class Command(base.Command):
@@ -25,12 +31,15 @@ class Command(base.Command):
         found = projects.find(project)
         result = team(found, projects.find_criterion(found, criterion).pk)
         if json:
-            self.stdout.write(msgspec.json.encode(result).decode())
-            return
-        rows = [
-            (p.name, f"{p.items:,}", *map(_cell, (p.pace, p.agreement, p.first_side, p.checks)), " ".join(p.flags))
-            for p in result.people
-        ]
-        self.table(("Person", "Items", "Seconds an item", "Agrees with others", "Picks first", "Checks", ""), rows)
-        self.table(("Pair", "Kappa"), [(f"{p.first} and {p.second}", _cell(p.kappa)) for p in result.pairs])
-        self.stdout.write(f"Alpha for the team: {_cell(result.alpha)}")
+            return self.json(result)
+        if not (people := [person for person in result.people if person.items]):
+            return self.say("Nobody has labelled yet.")
+        self.say(f"Agreement with each other, as alpha: {_cell(result.alpha)}", "")
+        shown = {key: title for key, title in _COLUMNS.items() if any(getattr(p, key).text for p in people)}
+        rows = [(p.name, f"{p.items:,}", *(_cell(getattr(p, key)) for key in shown)) for p in people]
+        self.table(("Person", "Items", *shown.values()), rows)
+        if result.pairs:
+            self.table(("People", "Kappa"), [(f"{p.first} and {p.second}", _cell(p.kappa)) for p in result.pairs])
+        for person in people:
+            for remark in person.flags + ["Their labels are set aside."] * person.set_aside:
+                self.say(f"{person.name}: {remark}")
