@@ -1,6 +1,6 @@
 """A very large project beside a small one: import, labelling quiet and busy, every lead's page, and export."""
 
-import json
+import html
 import os
 import re
 import statistics
@@ -14,22 +14,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
+import msgspec
 
 from benchmarks.labelling_step import rows, step
 from tests import services
 
 SMALL, BUSY_IMPORT = 10_000, 100_000
 PAGES = [
-    *(
-        "",
-        "comparison",
-        "items",
-        "items?show=disagree",
-        "items?show=unlabelled",
-        "items?q=Item+4242.",
-        "items?page=9999",
-    ),
-    *("judges", "report-card", "drift", "results", "team", "team/disputes", "team/access", "gold", "import"),
+    *("", "comparison", "items", "items?show=all&page=9999", "items?show=unlabelled", "items?show=no_verdict"),
+    *("items?q=Item+4242.", "items?low=0&high=0.5", "judges", "report-card", "drift"),
+    *("results", "results/plan", "results/learning", "team", "team/disputes", "team/access", "gold", "import"),
     *("settings", "label"),
 ]
 SESSION = """
@@ -42,9 +36,11 @@ print(client.session.session_key)
 
 
 def written(path: Path, items: int) -> Path:
-    """Six verdicts an item, and a label on one in twenty."""
-    with path.open("w") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows(items, items // 20, samples=3, words=40))
+    """Six verdicts an item, and a label on one in twenty. A file that is already there is used as it is."""
+    if not path.exists():
+        with (part := path.with_suffix(".part")).open("wb") as file:
+            file.writelines(msgspec.json.encode(row) + b"\n" for row in rows(items, items // 20, samples=3, words=40))
+        part.rename(path)
     return path
 
 
@@ -58,11 +54,21 @@ def command(install: services.Install, *arguments: object) -> str:
     return f"{time.perf_counter() - started:,.0f} s, {usage.ru_maxrss / 1000:,.0f} MB"
 
 
-def timed(client: httpx.Client, page: str) -> tuple[float, bool]:
-    """Seconds, and whether the page says that it waits for a figure."""
-    started = time.perf_counter()
-    reply = client.get(page).raise_for_status()
-    return time.perf_counter() - started, bool(re.search(r'hx-trigger="(load delay|every)', reply.text))
+def visit(browser: httpx.Client, pages: list[str], slowest: dict[str, float]) -> float:
+    """Asks for the pages as a browser would, until none says that it is still working. Returns the seconds in all."""
+    began, waiting = time.perf_counter(), {page: page for page in pages}
+    while waiting:
+        assert time.perf_counter() - began < 900, waiting
+        for page, address in list(waiting.items()):
+            started = time.perf_counter()
+            text = browser.get(address).raise_for_status().text
+            slowest[page] = max(slowest.get(page, 0), time.perf_counter() - started)
+            if again := re.search(r'hx-get="([^"]*)" hx-trigger="(?:load delay|every)', text):
+                waiting[page] = str(browser.base_url.join(page).join(html.unescape(again[1])))
+            else:
+                del waiting[page]
+        time.sleep(0.5 * any("items" not in page for page in waiting))
+    return time.perf_counter() - began
 
 
 def p95(times: list[float]) -> float:
@@ -89,7 +95,8 @@ def measure(install: services.Install, files: dict[str, Path]) -> Iterator[tuple
     install.run("import", "base", files["small"], "--labels-random")
     yield "Import", command(install, "import", "large", files["large"], "--labels-random")
     yield "Export", command(install, "export", "large", "-o", os.devnull)
-    yield "`report`", command(install, "report", "large")
+    yield "`report`, the first time", command(install, "report", "large")
+    yield "`report` again", command(install, "report", "large")
     tokens = {
         s: install.run("token", "lead@example.com", "--project", s, "--role", "lead").strip() for s in ("base", "large")
     }
@@ -97,20 +104,22 @@ def measure(install: services.Install, files: dict[str, Path]) -> Iterator[tuple
         cookies = {"calibrate_session": install.run("shell", "-v0", "-c", SESSION).strip()}
         browser = httpx.Client(base_url=f"{install.url}/p/large/", cookies=cookies, timeout=600)
         browser.get("../base/results")  # The server's first figures also load its libraries.
-        slowest = {page: timed(browser, page)[0] for page in PAGES}
-        for page in PAGES:
-            services.wait_until(lambda page=page: time.sleep(0.2) or not timed(browser, page)[1], page, 900)
-        for page in PAGES:
-            slowest[page] = max(slowest[page], timed(browser, page)[0])
-        for page in sorted(slowest, key=lambda page: -slowest[page])[:5]:
-            yield f"Page `/{page}`", f"{slowest[page]:.2f} s"
-        yield "Pages under a second", f"{sum(took < 1 for took in slowest.values())} of {len(PAGES)}"
+        slowest: dict[str, float] = {}
+        searches, tabs = ([page for page in PAGES if page.startswith("items") == own] for own in (True, False))
+        yield "Figures on every tab, after that", f"{visit(browser, tabs, slowest):.0f} s"
+        yield "A search to the last item", f"{visit(browser, ['items?q=Item+4242.'], slowest):.1f} s"
+        visit(browser, searches, slowest)
 
         clients, times = {slug: install.client(token) for slug, token in tokens.items()}, {slug: [] for slug in tokens}
         tasks = {slug: clients[slug].post(f"/projects/{slug}/next").json()["task"]["id"] for slug in tokens}
         for slug in [*tokens] * 300:
             tasks[slug], took = step(clients[slug], slug, tasks[slug])
             times[slug].append(took)
+        yield "A fresh Overview after those steps", f"{visit(browser, [''], slowest):.0f} s"
+        visit(browser, tabs, slowest)
+    for page in sorted(slowest, key=lambda page: -slowest[page])[:3]:
+        yield f"Page `/{page}`, at its slowest", f"{slowest[page]:.2f} s"
+    yield "Pages always under a second", f"{sum(took < 1 for took in slowest.values())} of {len(PAGES)}"
     base, large = (statistics.median(times[slug]) for slug in tokens)
     yield f"Step median, at {SMALL:,} items and at full size", f"{base:.1f} and {large:.1f} ms ({large / base:.2f}x)"
 
@@ -119,13 +128,15 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--files", type=Path, help="a folder in which to keep the made-up files for the next run")
     options = parser.parse_args()
     with ExitStack() as stack:
         install = services.Install(stack.enter_context(tempfile.TemporaryDirectory()))
         if options.postgres:
             install.environment["DATABASE_URL"] = stack.enter_context(services.Postgres()).new_database()
+        (folder := (options.files or install.folder).resolve()).mkdir(parents=True, exist_ok=True)
         sizes = {"small": SMALL, "busy": BUSY_IMPORT, "large": options.items}
-        files = {name: written(install.folder / f"{name}.jsonl", size) for name, size in sizes.items()}
+        files = {name: written(folder / f"{size}.jsonl", size) for name, size in sizes.items()}
         for name, value in measure(install, files):
             print(f"| {name} | {value} |", flush=True)
 

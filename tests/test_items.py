@@ -12,6 +12,11 @@ from tests.data import label, load, pairs, verdict
 EVERYTHING = "reveal=unlabelled&reveal=test"
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    monkeypatch.setattr(listing, "SEARCH_SECONDS", 1e9)
+
+
 def listed(page):
     return [int(row["item"].key.removeprefix("item-")) for row in page.context["rows"]]
 
@@ -66,7 +71,7 @@ def test_a_search_cannot_be_made_to_list_the_items_of_another_project(db, signed
     load(pairs(1, 1), "other")
     load(pairs(1, 2))
     theirs = Item.objects.get(key="item-1").pk
-    assert listed(signed_in(Project.objects.get(slug="p")).get(f"/p/p/items?q=cherry&found={theirs}")) == []
+    assert listed(signed_in(Project.objects.get(slug="p")).get(f"/p/p/items?q=apple&found={theirs}")) == [0, 2]
 
 
 def test_verdicts_are_held_back_where_they_would_unblind_a_label_or_leak_the_test_split(db, signed_in):

@@ -3,12 +3,12 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
 import msgspec
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
 
 from annotations import db, human_labels
 from annotations.human_labels import HumanLabel
@@ -37,9 +37,10 @@ _BY_LABEL: dict[str, Callable[[HumanLabel, str | None], bool]] = {
     "shared": lambda human, verdict: len(human.votes) > 1,
     "disputed": lambda human, verdict: human.disputed,
 }
-SEARCH_SECONDS = 0.35
-"""A search reads texts for this long, and then says where to go on. An index of them would slow every import."""
+SEARCH_SECONDS = 0.4
+"""A search goes on for this long, and then says where it stopped. An index of the texts would slow every import."""
 FIRST_STRETCH = 250
+"""Of items whose texts are read. Others go twenty times as many at once."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Filter:
     low: float | None = None
     high: float | None = None
     after: int | None = None  # A search goes on after this item, having already found these.
-    found: Sequence[int] = ()
+    found: tuple[int, ...] = ()
 
     @property
     def tells_verdicts(self) -> bool:
@@ -70,71 +71,73 @@ class Found:
 
 
 def matching(screen: Screen, batch: Batch | None, judge: Judge | None, criterion: Criterion, wanted: Filter) -> Found:
-    batches = [batch] if batch else list(screen.project.batches.all())
-    items = Item.objects.filter(batch__in=batches).order_by("pk")
+    batches = [batch] if batch else list(screen.project.batches.filter(size__gt=0))
     summary = Summary.objects.filter(item=OuterRef("pk"), judge=judge, criterion=criterion)
-    tasks = Task.objects.filter(annotator__project=screen.project)
-    labels = human_labels.current_labels(criterion, batch)
-    if wanted.model:
-        items = items.filter(Q(model_a=wanted.model) | Q(model_b=wanted.model))
-    if wanted.category:
-        items = items.filter(category=wanted.category)
-    if wanted.low is not None and wanted.high is not None:
-        items = items.filter(Exists(summary.filter(entropy__range=(wanted.low, wanted.high), value__isnull=False)))
-    conditions = {
-        "unlabelled": ~Exists(labels.filter(item=OuterRef("pk"))),
-        "no_verdict": ~Exists(summary.filter(value__isnull=False)),
-        "skipped": Q(pk__in=tasks.filter(state=Task.State.SKIPPED).values("item")),
-        "noted": Q(pk__in=tasks.exclude(note="").values("item")),
-    }
-    items = items.filter(conditions.get(wanted.show, Q()))
+    labels = human_labels.current_labels(criterion)
+    unlabelled = ~Exists(labels.filter(item=OuterRef("pk")))
+    conditions = {"unlabelled": unlabelled, "predicted": unlabelled, "no_verdict": ~Exists(summary.exclude(value=None))}
+    items = Item.objects.filter(conditions.get(wanted.show, Q()), *_narrowing(wanted, summary))
+    if wanted.show in ("", "all", "unlabelled") and wanted == Filter(show=wanted.show):
+        return Found(items.filter(batch__in=batches).order_by("pk").values_list("pk", flat=True))
+    by_label = bool(wanted.label or wanted.verdict or wanted.show in _BY_LABEL)
 
+    def pick(ids: Sequence[int]) -> dict[int, str | None]:
+        # The batch is checked here: asked for it, SQLite would walk all of the batch for every stretch.
+        given = items.filter(db.among("pk", ids)).annotate(
+            said=Subquery(summary.values("value")) if by_label else Value("")
+        )
+        rows = [row[1:] for row in given.values_list("batch", "said", *withholding.FIELDS) if row[0] in inside]
+        if by_label:  # The human label follows a rule that exists once, in Python.
+            people = human_labels.by_item(criterion, labels.filter(db.among("item", [row[1] for row in rows])))
+            rows = [row for row in rows if row[1] in people and _fits(wanted, people[row[1]], row[0])]
+        return {pk: screen.reason(pk, *rest, labelled=by_label) if tells else None for _, pk, *rest in rows}
+
+    inside, tells, tasks = (
+        {batch.pk for batch in batches},
+        wanted.tells_verdicts,
+        Task.objects.filter(annotator__project=screen.project),
+    )
+    marked = {"skipped": tasks.filter(state=Task.State.SKIPPED), "noted": tasks.exclude(note="")}
     if wanted.show == "predicted":
         from calibrate.routing import corrections  # NumPy stays out of start-up.
 
-        ids = sorted(corrections.applied(criterion, judge).keys() - set(labels.values_list("item", flat=True)))
-        if batch or wanted.model or wanted.category or wanted.low is not None:
-            ids = sorted(set(ids).intersection(items.values_list("pk", flat=True)))
-        reasons = dict.fromkeys(ids, None if withholding.UNLABELLED in screen.revealed else withholding.UNLABELLED)
-    elif wanted.label or wanted.verdict or wanted.show in _BY_LABEL:
-        # The human label follows a rule that exists once, in Python.
-        said, test = human_labels.by_item(criterion, labels), _BY_LABEL.get(wanted.show, _BY_LABEL["labelled"])
-        rows = items.filter(pk__in=labels.values("item")).values_list(
-            Subquery(summary.values("value")), *withholding.FIELDS
-        )
-        reasons = {
-            pk: screen.reason(pk, *rest, labelled=True) if wanted.tells_verdicts else None
-            for verdict, pk, *rest in rows
-            if pk in said and wanted.label in ("", said[pk].value) and wanted.verdict in ("", verdict)
-            if test(said[pk], verdict)
-        }
-    elif wanted.q:
-        ends = [Item.stored.filter(batch=b).values_list("pk", flat=True) for b in batches if b.size]
-        span = range(min(ids.first() or 0 for ids in ends), max(ids.last() or 0 for ids in ends) + 1)
-        return _search(span, lambda ids: items.filter(pk__range=(ids[0], ids[-1])), wanted)
-    else:
-        return Found(items.values_list("pk", flat=True))
-
-    listed = list(reasons)
-    found = _search(listed, lambda ids: Item.objects.filter(db.among("pk", ids)), wanted) if wanted.q else Found(listed)
-    held = Counter(reason for pk in found.ids if (reason := reasons[pk]))
-    return Found([pk for pk in found.ids if not reasons[pk]], held, found.stopped_at, found.searched)
+        return _search(sorted(corrections.applied(criterion, judge)), pick, wanted)
+    if by_label or wanted.show in marked:
+        return _search(sorted(set(marked.get(wanted.show, labels).values_list("item", flat=True))), pick, wanted)
+    ends = [Item.stored.filter(batch=batch).values_list("pk", flat=True) for batch in batches]
+    return _search(range(min(e.first() or 0 for e in ends), max(e.last() or 0 for e in ends) + 1), pick, wanted)
 
 
-def _search(candidates: Sequence[int], among: Callable[[Sequence[int]], QuerySet[Item]], wanted: Filter) -> Found:
-    """Reads the texts of `among(stretch)` for one stretch of the rising `candidates` after another."""
-    as_stored, started = msgspec.json.encode(wanted.q).decode()[1:-1], monotonic()
-    names = Q(key__icontains=wanted.q) | Q(category=wanted.q) | Q(model_a=wanted.q) | Q(model_b=wanted.q)
-    # SQLite's quick search folds the case of ASCII letters only.
-    text = {"icontains": as_stored} if as_stored.isascii() else {"iregex": re.escape(as_stored)}
-    match = names | Q(**{f"content__body__{lookup}": value for lookup, value in text.items()})
-    ids = {pk for pk in wanted.found if pk in candidates and among([pk]).exists()}
-    place, size = bisect_right(candidates, wanted.after or 0), FIRST_STRETCH
-    while stretch := candidates[place : place + size]:
+def _narrowing(wanted: Filter, summary: QuerySet[Summary]) -> Iterator[Q]:
+    if wanted.model:
+        yield Q(model_a=wanted.model) | Q(model_b=wanted.model)
+    if wanted.category:
+        yield Q(category=wanted.category)
+    if wanted.low is not None and wanted.high is not None:
+        yield Q(Exists(summary.filter(entropy__range=(wanted.low, wanted.high), value__isnull=False)))
+    if wanted.q:
+        as_stored = msgspec.json.encode(wanted.q).decode()[1:-1]
+        names = Q(key__icontains=wanted.q) | Q(category=wanted.q) | Q(model_a=wanted.q) | Q(model_b=wanted.q)
+        # SQLite's quick search folds the case of ASCII letters only.
+        text = {"icontains": as_stored} if as_stored.isascii() else {"iregex": re.escape(as_stored)}
+        yield names | Q(**{f"content__body__{lookup}": value for lookup, value in text.items()})
+
+
+def _fits(wanted: Filter, human: HumanLabel, verdict: str | None) -> bool:
+    test = _BY_LABEL.get(wanted.show, _BY_LABEL["labelled"])
+    return wanted.label in ("", human.value) and wanted.verdict in ("", verdict) and test(human, verdict)
+
+
+def _search(candidates: Sequence[int], pick: Callable[[Sequence[int]], dict[int, str | None]], wanted: Filter) -> Found:
+    """Goes through the rising `candidates` a stretch at a time. `pick` gives those that match, and why each is held."""
+    found, started = pick(wanted.found) if wanted.found else {}, monotonic()
+    place, size, stopped_at = bisect_right(candidates, wanted.after or 0), FIRST_STRETCH * (1 if wanted.q else 20), None
+    while not stopped_at and (stretch := candidates[place : place + size]):
         before, place = monotonic(), place + size
-        ids.update(among(stretch).filter(match).values_list("pk", flat=True))
+        found |= pick(stretch)
         if place < len(candidates) and monotonic() - started > SEARCH_SECONDS:
-            return Found(sorted(ids), stopped_at=stretch[-1], searched=place / len(candidates))
+            stopped_at = stretch[-1]
         if monotonic() - before < SEARCH_SECONDS / 10:  # A text can be a line long, or a book.
-            size = min(2 * size, 16_000)
-    return Found(sorted(ids))
+            size *= 2
+    shown = sorted(pk for pk, reason in found.items() if not reason)
+    return Found(shown, Counter(filter(None, found.values())), stopped_at, place / max(len(candidates), 1))

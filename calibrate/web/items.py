@@ -43,7 +43,7 @@ class FilterForm(forms.Form):
         """A filter that cannot be read is left out."""
         self.full_clean()
         found = self.cleaned_data.pop("found", "")
-        return listing.Filter(**self.cleaned_data, found=[int(pk) for pk in found.split("-") if pk])
+        return listing.Filter(**self.cleaned_data, found=tuple(int(pk) for pk in found.split("-") if pk))
 
 
 def _context(request: HttpRequest, scope: Scope) -> tuple[Screen, dict[str, Any]]:
@@ -60,7 +60,7 @@ def table(request: HttpRequest, slug: str) -> HttpResponse:
     if not (scope.batches and scope.criterion):
         return render(request, "items/table.html", context)
     search = partial(listing.matching, screen, scope.batch, scope.judge, scope.criterion)
-    if wanted == listing.Filter(found=[]) and (found := search(replace(wanted, show="disagree"))).ids:
+    if wanted == listing.Filter() and (found := search(replace(wanted, show="disagree"))).ids:
         show = "disagree"
     else:
         found, show = search(wanted), wanted.show or "all"
