@@ -5,7 +5,7 @@ import pytest
 from annotations import labelling
 from calibrate.configuration import configure
 from calibrate.files import history
-from calibrate.reports import columns, snapshots
+from calibrate.reports import columns, frames, snapshots
 from calibrate.reports.project import report
 from tests import data
 from tests.data import annotator, both_orders, figures, label, load, pairs, singles, verdict, work
@@ -148,7 +148,7 @@ def test_kept_columns_follow_every_change_to_items_verdicts_and_labels(db, monke
         project.refresh_from_db()
         afresh = report(project)
         with monkeypatch.context() as large:
-            large.setattr(columns, "KEPT_FROM", 0)
+            large.setattr(frames, "KEPT_FROM", 0)
             assert report(project) == afresh
             large.setattr(columns.zstd, "compress", None)  # Nothing is built a second time.
             assert report(project) == afresh

@@ -20,9 +20,6 @@ else:
 
 Columns = dict[str, np.ndarray]
 
-KEPT_FROM = 25_000
-"""Fewer rows than this are read afresh."""
-
 
 def read(rows: QuerySet[Any], kinds: Mapping[str, Callable[[Any], float]]) -> Columns:
     """Each field as `int` or `float`, where null is NaN, or as the whole numbers that a function codes it by."""
@@ -42,9 +39,7 @@ def kept(name: object, rows: QuerySet[Any], build: Callable[[], Columns]) -> Col
     Ids are never used twice, so the rows' count and greatest id tell whether they are still the same ones.
     """
     now = partial(rows.aggregate, count=Count("*"), last=Max("pk"))
-    if (state := now())["count"] < KEPT_FROM:
-        return build()
-    key = snapshots.cache_key("columns", name)
+    state, key = now(), snapshots.cache_key("columns", name)
     earlier, body = cache.get(key) or (None, b"")
     if earlier == state:
         return dict(np.load(BytesIO(zstd.decompress(body))))

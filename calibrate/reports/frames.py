@@ -20,6 +20,8 @@ from calibrate.stats.resampling import Bools, Ints
 from calibrate.stats.sample import NEVER, History, Sample, select
 from judges.models import Judge, Summary
 
+KEPT_FROM = 25_000
+
 
 @dataclass(frozen=True)
 class People:
@@ -47,17 +49,16 @@ class Frame:
         self.project, self.batch = project, batch
         self.criteria = list(Criterion.objects.filter(project=project))
         self._people: dict[int, People] = {}
-        self._batches = (
-            [batch.pk] if batch else list(Batch.objects.filter(project=project).values_list("pk", flat=True))
-        )
+        batches = [batch] if batch else list(Batch.objects.filter(project=project))
+        self._batches, self._large = [one.pk for one in batches], sum(one.size for one in batches) >= KEPT_FROM
 
     def within(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         """Those of these rows whose item is in the frame."""
         return rows.filter(item__batch=self.batch) if self.batch else rows.filter(item__batch__project=self.project)
 
     def kept(self, name: object, rows: QuerySet[Any], build: Callable[[], Columns]) -> Columns:
-        """As `columns.kept`, for this frame."""
-        return columns.kept((self.project.seed, self._batches, name), rows, build)
+        """As `columns.kept` if the frame is large, and otherwise afresh."""
+        return columns.kept((self.project.seed, self._batches, name), rows, build) if self._large else build()
 
     @cached_property
     def _imported(self) -> Columns:
