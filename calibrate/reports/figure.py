@@ -28,7 +28,8 @@ class Figure(msgspec.Struct, frozen=True, kw_only=True):
         """This figure with a point and its interval, or with the reason `undefined` if the point is NaN."""
         if isnan(estimate[0]):
             return self.withheld(n, undefined)
-        value, low, high = (None if isnan(number) else round(float(number), 10) for number in estimate)
+        places = 6 if self.name in RATINGS else 10  # Short of floating point's noise.
+        value, low, high = (None if isnan(number) else round(float(number), places) for number in estimate)
         return msgspec.structs.replace(self, value=value, low=low, high=high, n=int(n))
 
     def exactly(self, value: float, n: int) -> "Figure":

@@ -1,6 +1,6 @@
 """Every figure of a project, as `calibrate report` and the API give them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -19,14 +19,20 @@ class Report(msgspec.Struct):
     figures: list[Figure]
 
 
-def report(project: Project, batch: str | None = None, judges: Sequence[str] = ()) -> Report:
+def report(
+    project: Project,
+    batch: str | None = None,
+    judges: Sequence[str] = (),
+    progress: Callable[[str], None] = lambda _: None,
+) -> Report:
     frame = Frame(project, projects.find_batch(project, batch))
     chosen = roster.named(project, judges) if judges else list(Judge.objects.filter(project=project))
     leading = active if (active := active_judge(project)) in chosen else next(iter(chosen), None)
     spent = costs.human_cost(frame, costs.effort_in(frame))
     figures, biases = [], Biases(frame)
     for criterion in frame.criteria:
-        for judge in chosen:
+        for done, judge in enumerate(chosen):
+            progress(f"Measured {done} of {len(chosen)} judges on {criterion.name}")
             reading = agreement.Reading(frame, criterion, judge)
             figures += [*reading.figures(), costs.cost_per_point(reading, spent), *biases.figures(reading)]
             figures += results.figures(reading, by_category=judge == leading)

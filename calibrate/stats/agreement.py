@@ -17,6 +17,11 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
     return top / np.where(bottom > 1e-12, bottom, np.nan)
 
 
+def total(values: Floats) -> Floats:
+    """Over the last axis. Where that is short, this is several times as fast as `sum`."""
+    return np.einsum("...k->...", values)
+
+
 def _distances(level: Level, totals: Floats) -> Floats:
     """Between each two values. The ordinal distance is between their mid-ranks, so it depends on the table."""
     size = totals.shape[-1]
@@ -30,7 +35,7 @@ def _chance_corrected(tables: Floats, rows: Floats, columns: Floats, level: Leve
     distance = _distances(level, rows)
     observed = np.einsum("...hk,...hk->...", distance, tables)
     expected = np.einsum("...hk,...h,...k->...", distance, rows, columns)
-    return 1 - ratio(observed * rows.sum(-1), expected)
+    return 1 - ratio(observed * total(rows), expected)
 
 
 def accuracy(tables: Floats) -> Floats:
@@ -49,12 +54,12 @@ def kappa(tables: Floats, level: Level = "nominal") -> Floats:
     >>> float(kappa(np.array([[20.0, 5], [10, 15]])).round(4))
     0.4
     """
-    return _chance_corrected(tables, tables.sum(-1), tables.sum(-2), level)
+    return _chance_corrected(tables, total(tables), total(tables.mT), level)
 
 
 def pi(tables: Floats, level: Level = "nominal") -> Floats:
     """Scott's pi: chance follows the two raters' pooled margins."""
-    pooled = (tables.sum(-1) + tables.sum(-2)) / 2
+    pooled = (total(tables) + total(tables.mT)) / 2
     return _chance_corrected(tables, pooled, pooled, level)
 
 

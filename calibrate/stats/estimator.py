@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrate.stats import resampling
-from calibrate.stats.agreement import Floats, ratio
+from calibrate.stats.agreement import Floats, ratio, total
 from calibrate.stats.resampling import Ints
 from calibrate.stats.sample import Sample
 
@@ -146,7 +146,7 @@ def _phantoms(counts: Counts, generator: np.random.Generator, draws: int) -> Flo
 
 def _shares(weights: Floats, phantoms: Floats) -> Floats:
     """A row with no audited item is all its phantom, whose tiny weight can round to zero."""
-    totals = weights.sum(-1, keepdims=True)
+    totals = total(weights)[..., None]
     return np.where(totals > 0, weights / np.where(totals > 0, totals, 1), phantoms)
 
 

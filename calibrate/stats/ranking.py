@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from calibrate.stats.agreement import Floats
+from calibrate.stats.agreement import Floats, total
 from calibrate.stats.rates import Drawn
 
 _PRIOR = 0.1
@@ -32,9 +32,9 @@ def strengths(games: Floats, win_rates: Floats) -> Floats:
     found, eye = np.zeros_like(wins), np.eye(len(games))
     for _ in range(50):
         chances = beats(found[..., :, None] - found[..., None, :])
-        slope = wins - (games * chances).sum(axis=-1) - _PRIOR * found
+        slope = wins - total(games * chances) - _PRIOR * found
         bend = games * chances * (1 - chances)
-        step = np.linalg.solve(eye * (bend.sum(axis=-1) + _PRIOR)[..., None] - bend, slope[..., None])[..., 0]
+        step = np.linalg.solve(eye * (total(bend) + _PRIOR)[..., None] - bend, slope[..., None])[..., 0]
         found += step / np.maximum(np.abs(step).max(axis=-1, keepdims=True), 1)
         if np.abs(step).max() < 1e-6:
             break

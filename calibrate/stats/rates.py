@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from calibrate.stats import estimator, resampling
-from calibrate.stats.agreement import Floats, ratio
+from calibrate.stats.agreement import Floats, ratio, total
 from calibrate.stats.estimator import MISSING, Estimate
 from calibrate.stats.resampling import Ints
 from calibrate.stats.sample import Sample
@@ -56,10 +56,10 @@ def by_judge(group: Ints, verdict: Ints, worth: Floats, stream: int = 0) -> Draw
     if not len(values):
         return Drawn(np.nan, *np.full((2, resampling.DRAWS), np.nan))
     sums = np.array([np.bincount(group, part, resampling.MAX_GROUPS) for part in (values, None)])
-    total, count = sums @ resampling.question_weights().T
+    summed, count = sums @ resampling.question_weights().T
     generator, _ = next(resampling.rounds(1, stream))
-    phantom, weight = generator.choice([worth.min(), worth.max()], len(total)), generator.exponential(size=len(total))
-    draws = (total + weight * phantom) / (count + weight)
+    phantom, weight = generator.choice([worth.min(), worth.max()], len(count)), generator.exponential(size=len(count))
+    draws = (summed + weight * phantom) / (count + weight)
     return _drawn(float(values.mean()), draws, draws, group, worth)
 
 
@@ -75,8 +75,8 @@ def by_people(sample: Sample, verdict: Ints, human: Ints, worth: Floats, ordered
     sample = replace(sample, stratum=2 * sample.stratum + none)
     counts = estimator.tally(sample, np.where(none, len(worth) // 2, verdict), human, len(worth), ordered)
     said = estimator.table(counts).sum(axis=0)
-    draws = np.concatenate([tables.sum(axis=-2) for tables in estimator.new_items(counts, stream)])
-    lows, highs = (draws @ np.r_[worth, bound] / draws.sum(axis=-1) for bound in (worth.min(), worth.max()))
+    draws = np.concatenate([total(tables.mT) for tables in estimator.new_items(counts, stream)])
+    lows, highs = (draws @ np.r_[worth, bound] / total(draws) for bound in (worth.min(), worth.max()))
     return _drawn(float(ratio(said @ worth, said.sum())), lows, highs, sample.group, worth)
 
 

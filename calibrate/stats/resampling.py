@@ -60,7 +60,7 @@ def phantom_labels(
     agreeing = 0.5 if unaudited is None else np.where(unaudited, generator.choice([0, 0.5, 0.5, 1], (draws, 1)), 0.5)
     chances = other_labels(size, ordered).cumsum(axis=1)[verdicts]
     coins, thresholds = generator.random((2, draws, len(verdicts)))
-    others = ((thresholds * chances[:, -1])[..., None] >= chances[:, :-1]).sum(axis=-1)
+    others = sum(thresholds * chances[:, -1] >= below for below in chances.T[:-1])
     return np.where(coins < agreeing, verdicts, others)
 
 

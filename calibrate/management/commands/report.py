@@ -1,11 +1,15 @@
 from argparse import ArgumentParser
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from annotations import projects
 from calibrate.management import base
+from calibrate.reports.figure import Figure
 from calibrate.reports.project import report
 from calibrate.routing import refresh
+
+_HEADINGS = ("Value", "95% interval", "n", "")
 
 
 class Command(base.Command):
@@ -20,21 +24,21 @@ class Command(base.Command):
     def handle(self, project: str, judge: list[str], batch: str | None, json: bool, **_: Any) -> None:
         found = projects.find(project)
         refresh.settle(found, self.progress)
-        result = report(found, batch, judge)
+        result = report(found, batch, judge, self.progress)
         if json:
             self.json(result)
             return
-        for (criterion, who), figures in groupby(result.figures, lambda f: (f.criterion, f.criterion and f.judge)):
-            rows = [
-                (
-                    ": ".join(filter(None, (f.name, None if criterion else f.judge, f.model, f.category))),
-                    f.text,
-                    f.interval,
-                    f"{f.n:,}",
-                    f.reason or "",
-                )
-                for f in figures
-            ]
-            title = f"{who or 'People'} on {criterion}" if criterion else "Cost"
-            self.table(("Figure", "Value", "95% interval", "n", ""), rows, title)
-        self.note("docs/statistics.md says what each figure means.")
+        overall = [figure for figure in result.figures if not figure.category]
+        for (criterion, who), group in groupby(overall, lambda f: (f.criterion, f.criterion and f.judge)):
+            figures, title = list(group), f"{who or 'People'} on {criterion}" if criterion else "Cost"
+            rows = [(f.name, "" if criterion else f.judge or "", *_cells(f)) for f in figures if not f.model]
+            self.table(("Figure", "Judge", *_HEADINGS), rows, title)
+            models = [(f.model, f.name, *_cells(f)) for f in figures if f.model]
+            if models:
+                self.table(("Model", "Figure", *_HEADINGS), sorted(models, key=itemgetter(0)), f"{title}, by model")
+        more = " --json also has them by category." * (len(overall) < len(result.figures))
+        self.note(f"docs/statistics.md says what each figure means.{more}")
+
+
+def _cells(figure: Figure) -> tuple[str, ...]:
+    return figure.text, figure.interval, f"{figure.n:,}", figure.reason or ""
