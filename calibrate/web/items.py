@@ -130,12 +130,15 @@ def detail(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     item = get_object_or_404(Item.objects.select_related("content", "batch"), pk=pk, batch__project=scope.project)
     (screen, context), texts, criteria = _context(request, scope), item.content.texts, _opinions(scope, item)
     labelled, judged = (any(row[side] for row in criteria) for side in ("human", "judges"))
+    held = judged and screen.reason(item.pk, item.question, item.wanted, labelled=labelled)
+    models = ("", "") if held == UNLABELLED else (item.model_a, item.model_b)
     context |= {
-        "held": judged and screen.reason(item.pk, item.question, item.wanted, labelled=labelled),
+        "held": held,
+        "model": "" if scope.project.pairs else models[0],
         "item": item,
         "texts": texts,
         "fields": texts.fields(list(texts.extra)).items(),
-        "captions": [" · ".join(filter(None, pair)) for pair in (("a", item.model_a), ("b", item.model_b))],
+        "captions": [" · ".join(filter(None, pair)) for pair in zip("ab", models, strict=True)],
         "criteria": criteria,
         "tasks": remarks(item),
     }
