@@ -1,8 +1,10 @@
 """Erasing items' texts everywhere. Ids, labels and verdicts stay, and so do the figures."""
 
 import hashlib
+import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -15,7 +17,7 @@ from django.utils import timezone
 from annotations import activity, db, erasing, projects
 from annotations.errors import InputError, quoted
 from annotations.models import Item, Project, User
-from calibrate import jobs, quotations, scrubbing
+from calibrate import bundles, jobs, quotations, scrubbing
 from calibrate.files import records, uploads
 from calibrate.goldsets import sets
 from calibrate.models.gold import GoldRow, UnfinishedPurge
@@ -25,6 +27,8 @@ from judges.models import Answer, Judge, Run, Verdict
 
 MAX_DAYS = 36_500
 _ITEMS_A_WRITE = 500
+_LONGEST_WAIT = 24 * 3600
+_LOOK_EVERY = 10.0
 _ERASED_CAUSE = "The cause was erased by a purge."
 
 
@@ -35,6 +39,7 @@ class Choice(msgspec.Struct, frozen=True):
     older_than: float | None = None
     batch: str = ""
     all_batches: bool = False
+    now: bool = False  # Rewrite the database even while people are labelling.
 
 
 class Outcome(msgspec.Struct):
@@ -44,6 +49,9 @@ class Outcome(msgspec.Struct):
     quoted_in: list[str] = []
     taught: list[str] = []  # The judges that were shown one of the items in their instructions.
     paused: int = 0  # Their runs.
+    bundles: list[str] = []
+    bundles_missed: list[str] = []
+    rewrite_waiting: bool = False
 
     @property
     def sentences(self) -> list[str]:
@@ -56,6 +64,15 @@ class Outcome(msgspec.Struct):
             said.append(f"Erased the reasoning of judges whose prompts held them: {', '.join(self.taught)}.")
         if self.paused:
             said.append("Paused their runs, which you can resume from the Judges tab.")
+        if self.bundles:
+            said.append(f"Took them out of the studies' bundles in {', '.join(self.bundles)}.")
+        if self.bundles_missed:
+            said.append(f"Could not reach the bundles in {', '.join(self.bundles_missed)}. Delete any that were moved.")
+        if self.rewrite_waiting:
+            said.append(
+                "People are labelling, so the database's files keep old copies until a worker rewrites them: at the "
+                "first pause, and within a day."
+            )
         if self.upgrade_copies:
             said.append("Deleted the backups that upgrades had made.")
         return [*said, "Backups and exports that you made earlier still hold them."] if self.items else said
@@ -137,11 +154,37 @@ def purge(
             _erase_replies(Answer.objects.filter(item__in=chunk), Verdict.stored.filter(item__in=chunk))
     outcome.withdrawn.sort()
     _erase_leftovers(project)
-    progress("Rewriting the database, so that no old copy is left in it")
-    if not connection.in_atomic_block:
-        outcome.upgrade_copies = scrubbing.scrub()
-        unfinished.filter(pk__in=[*earlier, mark.pk]).delete()
+    outcome.bundles, outcome.bundles_missed = bundles.erase(project)
+    if connection.in_atomic_block:
+        return outcome
+    outcome.upgrade_copies, marks = scrubbing.drop_upgrade_copies(), [*earlier, mark.pk]
+    outcome.rewrite_waiting = not choice.now and scrubbing.would_hold_up_labelling()
+    if outcome.rewrite_waiting:
+        _rewrite_later(project, marks, time.time() + _LONGEST_WAIT)
+    else:
+        progress("Rewriting the database, so that no old copy is left in it")
+        scrubbing.scrub()
+        unfinished.filter(pk__in=marks).delete()
     return outcome
+
+
+def _rewrite_later(project: Project, marks: list[int], deadline: float) -> None:
+    jobs.start(project, rewrite_job, key=secrets.token_hex(8), marks=marks, deadline=deadline)
+
+
+@jobs.long
+def rewrite_job(job: Job) -> None:
+    """Waits for a pause in labelling. It ends early if a later purge has done the work."""
+    unfinished = UnfinishedPurge.objects.filter(pk__in=job.arguments["marks"])
+    while unfinished.exists():
+        if time.time() > job.arguments["deadline"] or not scrubbing.would_hold_up_labelling():
+            with suppress(InputError):  # A long read is in the way.
+                scrubbing.scrub()
+                unfinished.delete()
+                activity.record(job.project, None, "Rewrote the database, so that no purged text is left in it.")
+                return
+        if jobs.stopping.wait(_LOOK_EVERY):
+            return _rewrite_later(job.project, **job.arguments)
 
 
 def _taught(project: Project, item_ids: list[int], quotes: list[str]) -> dict[Judge, set[int]]:

@@ -1,16 +1,26 @@
 """Removing what the database still holds of erased rows: free pages, dead rows, its journal and its statistics."""
 
 import time
+from datetime import timedelta
 
 from django.apps import apps
 from django.conf import settings
 from django.db import connection
+from django.utils import timezone
 
 from annotations.errors import InputError
+from annotations.models import Label, Task
 from calibrate.backups.archive import upgrade_copies
 
 PATIENCE = 60.0
 """Seconds to wait for readers that began before the erasure."""
+QUICK_BYTES = 50 * 2**20
+"""A database of this size is rewritten in about half a second."""
+LULL = timedelta(minutes=5)
+_SIZE = {
+    "sqlite": "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+    "postgresql": "SELECT pg_database_size(current_database())",
+}
 _BUSY = (
     "The texts are erased, but a long read, such as a backup, keeps an old copy in the database's files. "
     "Run the purge again when it has ended."
@@ -22,16 +32,29 @@ _OLDER_READERS = """
 """
 
 
-def scrub() -> int:
-    """Call it outside a transaction. Writers wait while it runs. Returns how many upgrade copies it deleted."""
+def drop_upgrade_copies() -> int:
     copies = list(upgrade_copies().glob("*"))
     for copy in copies:
         copy.unlink(missing_ok=True)
+    return len(copies)
+
+
+def would_hold_up_labelling() -> bool:
+    """Whether the rewrite is long enough to be felt, and someone in any project has an item open or has just had."""
+    with connection.cursor() as cursor:
+        (size,) = cursor.execute(_SIZE[connection.vendor]).fetchone()
+    if size <= QUICK_BYTES:
+        return False
+    now, newest = timezone.now(), Label.stored.filter(rubric__isnull=False).last()
+    return bool(newest and newest.created > now - LULL) or Task.objects.filter(expires__gt=now).exists()
+
+
+def scrub() -> None:
+    """Call it outside a transaction. Writers wait while it runs."""
     if connection.vendor == "postgresql":
         _postgresql()
     else:
         _sqlite()
-    return len(copies)
 
 
 def _sqlite() -> None:

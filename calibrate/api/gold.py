@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from ninja import Field, Query, Router, Schema, Status
-from pydantic import ConfigDict
 
 from calibrate import purge
 from calibrate.api import auth
+from calibrate.api.schemas import Strict
 from calibrate.gold import Filters
 from calibrate.goldsets import differences, exporting, sets
 
@@ -34,14 +34,12 @@ class Download(Selection):
     names: bool = Field(False, description="Annotators' names in place of pseudonyms.")
 
 
-class NewSet(Selection):
-    model_config = ConfigDict(extra="forbid")  # A misspelt filter would freeze the wrong labels for good.
-
+class NewSet(Selection, Strict):
     name: str
     description: str = ""
 
 
-class Withdrawal(Schema):
+class Withdrawal(Strict):
     reason: str
 
 
@@ -56,6 +54,7 @@ def export(request: HttpRequest, project: str, asked: Query[Download]) -> Stream
 
 @router.get("/projects/{project}/gold-sets")
 def list_gold_sets(request: HttpRequest, project: str) -> dict[str, Any]:
+    """The frozen sets, withdrawn ones too."""
     return {"gold_sets": [sets.summary(gold_set) for gold_set in sets.frozen(auth.led_project(request, project))]}
 
 
@@ -68,11 +67,13 @@ def freeze_gold_set(request: HttpRequest, project: str, body: NewSet) -> Status[
 
 @router.get("/projects/{project}/gold-sets/{name}")
 def get_gold_set(request: HttpRequest, project: str, name: str) -> dict[str, Any]:
+    """Its hash, dates and data card."""
     return sets.summary(sets.find(auth.led_project(request, project), name))
 
 
 @router.get("/projects/{project}/gold-sets/{name}/card.md")
 def gold_set_card(request: HttpRequest, project: str, name: str) -> HttpResponse:
+    """Its data card, in Markdown."""
     card = sets.markdown(sets.find(auth.led_project(request, project), name))
     return HttpResponse(card, content_type="text/markdown; charset=utf-8")
 
@@ -85,18 +86,18 @@ def gold_set_diff(request: HttpRequest, project: str, name: str, to: str = sets.
 
 @router.post("/projects/{project}/gold-sets/{name}/withdraw")
 def withdraw_gold_set(request: HttpRequest, project: str, name: str, body: Withdrawal) -> dict[str, Any]:
+    """Stops its downloads for good. Its name, hash and card stay."""
     gold_set = sets.find(auth.led_project(request, project), name)
     sets.withdraw(gold_set, body.reason, auth.token_of(request).user)
     return sets.summary(gold_set)
 
 
-class Purge(Schema):
-    model_config = ConfigDict(extra="forbid")  # A misspelt `dry_run` would erase for good.
-
+class Purge(Strict):
     ids: list[str] = []
     older_than: float | None = Field(None, description="Days since the import, in place of ids.")
     batch: str = ""
     all_batches: bool = Field(False, description="Take an id from every batch that has it.")
+    now: bool = Field(False, description="Rewrite the database at once, though labelling must wait for it.")
     dry_run: bool = False
 
 
@@ -104,5 +105,5 @@ class Purge(Schema):
 def purge_items(request: HttpRequest, project: str, body: Purge) -> dict[str, Any]:
     """Erases the items' texts everywhere, and withdraws the gold sets that held them. Safe to repeat."""
     found, user = auth.led_project(request, project), auth.token_of(request).user
-    choice = purge.Choice(body.ids, body.older_than, body.batch, body.all_batches)
+    choice = purge.Choice(body.ids, body.older_than, body.batch, body.all_batches, body.now)
     return msgspec.to_builtins(purge.preview(found, choice) if body.dry_run else purge.purge(found, choice, user))

@@ -46,3 +46,10 @@ class UnfinishedPurge(models.Model):
     """Stands while a purge runs, so that the next one finishes the work if this one dies."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+
+
+class Bundle(models.Model):
+    """Where a study has written this project's texts."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    folder = models.TextField(unique=True)

@@ -1,6 +1,7 @@
 """Purging, backing up and deleting a project that has used every feature."""
 
 import re
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ from django.db import connection
 
 from annotations import accounts, projects
 from annotations.models import Criterion, Invitation, Item, Project
-from calibrate import lifecycle, purge, rubrics
+from calibrate import bundles, lifecycle, purge, rubrics
 from calibrate.audits import families, probes, revising, trials
 from calibrate.backups import archive, saving
 from calibrate.files import history, uploads
@@ -21,12 +22,11 @@ from calibrate.goldsets import sets
 from calibrate.judging import runs, verifier
 from calibrate.models.jobs import Job
 from calibrate.routing import refresh
-from judges import versions
+from judges import engine, versions
 from judges.models import Verdict
 from tests import data, services
 from tests.gold.helpers import tables
 from tests.judging import fixtures
-from tests.judging.servers import Say
 
 POLICY = "Refunds are given within thirty days of a purchase."
 CANNED = "I am sorry, but I cannot help you with that request."
@@ -88,6 +88,8 @@ def busy(db, mock, tmp_path, signed_in):
     runs.perform(trials.begin(first.judge, second, runs.create)[1])
     probes.run(first, criterion, ["padding"], 10)
     verifier.verify(project, item(100))
+    (tmp_path / "items.jsonl").touch()
+    bundles.remember(project, tmp_path)
     families.assign(project, {"mock-1": "acme"})
     sets.freeze(project, "v1", Filters())
     for _ in range(2):
@@ -142,20 +144,21 @@ def test_only_the_judge_that_had_the_example_loses_its_reasoning_on_other_items(
     assert Counter(Verdict.objects.exclude(rationale="").values_list("judge__name", flat=True)) == {"judge": 7}
 
 
-def test_a_run_that_is_sending_the_example_is_paused_and_resumes_without_it(transactional_db, mock):
+def test_a_run_that_is_sending_the_example_is_paused_and_resumes_without_it(transactional_db, mock, monkeypatch):
+    monkeypatch.setattr(engine, "TICK", 0)
     project = data.load([*map(item, range(60)), *(data.label(n, "pass") for n in range(8))])
     criterion = Criterion.objects.get()
     example = Item.objects.get(pk=min(revising.settled(criterion, "dev")))
-    mock.script, secret = lambda call: Say(quotes_all_it_sees(call), delay=0.5), mark(int(example.key[5:]))
+    paused, secret = threading.Event(), mark(int(example.key[5:]))
+    mock.script = lambda call: (call.number < 2 or paused.wait(90)) and quotes_all_it_sees(call)
     first = fixtures.define(project, mock, samples=1, endpoint={"concurrency": 2})
     run = runs.create(revising.revise(first, criterion, None, [example.pk]))
     with ThreadPoolExecutor() as pool:
         running = pool.submit(lambda: (runs.perform(run), connection.close()))
         services.wait_until(lambda: len(mock.calls) > 2, "the first replies")
-        assert purge.purge(project, purge.Choice([example.key])).paused == 1
+        assert purge.purge(project, purge.Choice([example.key]), progress=lambda _: paused.set()).paused == 1
         running.result()
     assert not holders(secret)
-    mock.script = quotes_all_it_sees
     assert runs.perform(runs.steer(run, "resume")).state == "done"
     assert not holders(secret) and Verdict.objects.exclude(item=example).count() == 59
 

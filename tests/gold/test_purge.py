@@ -13,8 +13,8 @@ from django.utils import timezone
 
 from annotations import queue
 from annotations.errors import InputError
-from annotations.models import Content, Event, Intake, Item
-from calibrate import jobs, purge, scrubbing
+from annotations.models import Content, Event, Intake, Item, Task
+from calibrate import bundles, jobs, purge, scrubbing
 from calibrate.gold import Filters
 from calibrate.goldsets import differences, sets
 from calibrate.models.gold import GoldRow, UnfinishedPurge
@@ -190,6 +190,51 @@ def test_a_purge_that_died_is_finished_by_the_next(transactional_db, monkeypatch
     assert not UnfinishedPurge.objects.exists()
     monkeypatch.setattr(scrubbing, "scrub", lambda: 1 / 0)
     assert purge.purge(project, purge.Choice(older_than=999)).items == 0
+
+
+def test_a_long_rewrite_waits_for_a_pause_in_labelling(transactional_db, monkeypatch):
+    project, rewrites = data.load(data.singles(4)), []
+    monkeypatch.setattr(scrubbing, "scrub", lambda: rewrites.append(1))
+    task = data.take(data.annotator(project))
+    others = [key for key in (f"item-{n}" for n in range(4)) if key != task.item.key]
+    monkeypatch.setattr(scrubbing, "QUICK_BYTES", 0)
+    assert not purge.purge(project, purge.Choice(others[:1], now=True)).rewrite_waiting and len(rewrites) == 1
+    assert purge.purge(project, purge.Choice(others[1:2])).rewrite_waiting
+    assert (len(purged()), len(rewrites)) == (2, 1)
+
+    def leave(_):
+        assert len(rewrites) == 1
+        Task.objects.update(expires=timezone.now())
+
+    monkeypatch.setattr(jobs.stopping, "wait", leave)
+    jobs.perform.call(Job.objects.get(handler=jobs.path_of(purge.rewrite_job)).pk)
+    assert len(rewrites) == 2 and not UnfinishedPurge.objects.exists()
+
+
+def test_a_studys_bundle_loses_the_items_and_one_that_has_gone_is_named(db, tmp_path):
+    def pair(question, word, other):
+        texts = {"prompt": word, "response_a": word, "response_b": word, "model_a": "m1", "model_b": other}
+        return {"id": f"{question}:{other}", "group": question, **texts}
+
+    items = [pair("q1", SECRET, "m2"), pair("q2", KEPT, "m2"), pair("q2", KEPT, "m3") | {"response_b": SECRET}]
+    files = {
+        "items": items,
+        "questions": [{"id": "q1", "prompt": SECRET}, {"id": "q2", "prompt": KEPT}],
+        "answers": [
+            {"model": item[f"model_{side}"], "question": item["group"], "answer": item[f"response_{side}"]}
+            for item in items
+            for side in "ab"
+        ],
+        "verdicts": [{"item_id": item["id"], "rationale": item["response_b"]} for item in items],
+    }
+    paths = [data.write_jsonl(tmp_path / f"{name}.jsonl", content) for name, content in files.items()]
+    project = data.load(items)
+    for folder in (tmp_path, tmp_path / "moved"):
+        bundles.remember(project, folder)
+    outcome = purge.purge(project, purge.Choice(["q1:m2", "q2:m3"]))
+    assert (outcome.bundles, outcome.bundles_missed) == ([str(tmp_path)], [str(tmp_path / "moved")])
+    assert sorted(tmp_path.iterdir()) == sorted(paths)
+    assert all(SECRET not in path.read_text() and KEPT in path.read_text() for path in paths)
 
 
 def test_by_page_it_asks_first(db, signed_in):

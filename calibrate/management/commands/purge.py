@@ -17,17 +17,20 @@ class Command(base.Command):
         where = parser.add_mutually_exclusive_group()
         where.add_argument("--batch", default="", help="only in this batch")
         where.add_argument("--all-batches", action="store_true", help="take an id from every batch that has it")
+        parser.add_argument("--now", action="store_true", help="rewrite the database at once, though labelling waits")
         parser.add_argument("--dry-run", action="store_true", help="only say what would be erased")
 
     def handle(self, project: str, ids: list[str] | None, dry_run: bool, **options: Any) -> None:
         found = projects.find(project)
-        choice = purge.Choice(ids or (), options["older_than"], options["batch"], options["all_batches"])
+        choice = purge.Choice(
+            ids or (), options["older_than"], options["batch"], options["all_batches"], options["now"]
+        )
         if dry_run:
             would = purge.preview(found, choice)
             withdrawn = ", ".join(would.withdrawn) or "none"
-            self.stdout.write(f"Items to erase: {would.items:,}. Gold sets to withdraw: {withdrawn}.")
+            self.say(f"Items to erase: {would.items:,}. Gold sets to withdraw: {withdrawn}.")
             for what, names in (("Quotations to erase", would.quoted_in), ("Reasoning to erase", would.taught)):
                 if names:
-                    self.stdout.write(f"{what}: {', '.join(names)}.")
+                    self.say(f"{what}: {', '.join(names)}.")
         else:
-            self.stdout.write("\n".join(purge.purge(found, choice, None, self.progress).sentences))
+            self.say(*purge.purge(found, choice, None, self.progress).sentences)
