@@ -104,7 +104,7 @@ class ItemFields:
         """The ids must ascend. Absent fields are empty texts: loaders take a column's type from its first rows."""
         absent = dict.fromkeys(self._others, "")
         for chunk in db.chunks(item_ids, ITEMS_A_READ):
-            items = Item.stored.filter(pk__in=chunk).order_by("pk")
+            items = Item.stored.filter(db.among("pk", chunk)).order_by("pk")
             for pk, key, batch, question, category, body, *models in items.values_list(
                 "pk", "key", "batch", "question", "category", "content__body", "model_a", "model_b"
             ):
@@ -215,7 +215,8 @@ class Gold(Table):
 
     def _locate(self, item_ids: set[int]) -> None:
         for chunk in db.chunks(sorted(item_ids)):
-            for pk, purged, *origin in Item.stored.filter(pk__in=chunk).values_list("pk", "purged", *Origin._fields):
+            items = Item.stored.filter(db.among("pk", chunk))
+            for pk, purged, *origin in items.values_list("pk", "purged", *Origin._fields):
                 self.origins[pk] = Origin(*origin)
                 if purged:
                     self._purged.add(pk)

@@ -8,8 +8,8 @@ from dataclasses import fields
 
 from django.db import connection
 
-from annotations import db
-from annotations.models import Content, Item
+from annotations import db, sql
+from annotations.models import Content
 from annotations.texts import Texts
 from judges import replies, summaries
 from judges.cases import Case, Docket, Outcome
@@ -82,7 +82,10 @@ def _unflushed(project_id: int) -> Iterator[None]:
 
 
 def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> None:
-    """Only a failure is ever replaced. An answer loses its text if its item or an example was purged meanwhile."""
+    """Only a failure is ever replaced. An answer loses its text if its item or an example was purged meanwhile.
+
+    A run's answers are charged to their batches' budgets.
+    """
     quote, table = connection.ops.quote_name, Answer._meta.db_table
     statement = (
         f"INSERT INTO {table} ({', '.join(map(quote, _KEY + _CONTENT))}) "
@@ -92,10 +95,13 @@ def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> Non
         f"WHERE {table}.status = 'failed'"
     )
     with _unflushed(version.judge.project_id), connection.cursor() as cursor:
-        items = {item for case, *_ in entries for item in (case.item, *case.examples)}
-        purged = set(Item.stored.filter(pk__in=items, purged__gt=0).values_list("pk", flat=True))
-        rows = []
+        items = list({item for case, *_ in entries for item in (case.item, *case.examples)})
+        found = sql.rows(f"SELECT id, batch_id, purged FROM annotations_item WHERE id IN ({sql.marks(items)})", *items)
+        purged, batches = {pk for pk, _, number in found if number}, {pk: batch for pk, batch, _ in found}
+        rows, charges = [], defaultdict[int, float](float)
         for case, slot, outcome in entries:
+            if run_id and outcome.cost_usd:
+                charges[batches[case.item]] += outcome.cost_usd
             content = {name: getattr(outcome, name, None) for name in _CONTENT}
             content |= {"status": str(outcome.status), "probabilities": _json(outcome.probabilities), "run_id": run_id}
             erased = not purged.isdisjoint((case.item, *case.examples))
@@ -104,6 +110,8 @@ def store(version: Version, entries: Sequence[Entry], run_id: int | None) -> Non
                 (version.pk, case.item, case.rubric.criterion, *slot, *(content | {"published": False}).values())
             )
         cursor.executemany(statement, rows)
+        for batch, dollars in charges.items():
+            sql.run("UPDATE annotations_batch SET judge_cost = judge_cost + %s WHERE id = %s", dollars, batch)
 
 
 def _json(chances: dict[str, float] | None) -> str | None:

@@ -43,6 +43,10 @@ class Ledger:
     def risk(self, dollars: float) -> None:
         """Told, before each sending under a cap, the most that can be billed beyond what has been stored."""
 
+    def funds(self) -> float | None:
+        """What may still be spent, where others spend from the same sum. It replaces the allowance at every tick."""
+        return None
+
     def close(self, case: Case) -> None:
         """The engine will ask for nothing more about this case."""
 
@@ -104,6 +108,8 @@ class Engine:
     def _tick(self) -> None:
         if not self.ledger.tick(bool(self._client and self._client.not_before > time.monotonic())):
             self.stop()
+        if (funds := self.ledger.funds()) is not None:
+            self.allowance = self.spent + funds
 
     def _step(self) -> bool:
         more = not self.stopped and self._send()

@@ -2,12 +2,14 @@ from functools import cached_property
 
 import msgspec
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from annotations.models import Batch, Criterion, Item, Project, Staged
 from annotations.models.items import NAME_LENGTH
 from judges.specs import Spec
 
+_USUAL_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "azure": "AZURE_OPENAI_API_KEY"}
 DAILY_CAP = 10.0
 """The dollars that the verifier may spend on a judge in a day, unless the lead says otherwise."""
 
@@ -104,6 +106,13 @@ class Endpoint(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def key_variable(self) -> str:
+        """A provider's usual variable is read only for its own servers. Azure's always have a `base_url`."""
+        if self.api_key_env or (self.base_url and self.provider != self.Provider.AZURE):
+            return self.api_key_env
+        return _USUAL_KEYS.get(self.provider, "")
+
 
 class Version(models.Model):
     """A judge that Calibrate runs itself. Its endpoint and spec never change; its prices and cap can."""
@@ -149,6 +158,7 @@ class Run(models.Model):
     lease_until = models.DateTimeField(null=True, help_text="In the future while a process is working on it.")
     at_risk = models.FloatField(default=0, help_text="The most that calls with no stored cost can have been billed.")
     progress = models.JSONField(default=dict, help_text="A `tallies.Progress`.")
+    spending = models.JSONField(default=dict, help_text="A `tallies.Spending`, so that no page adds up its answers.")
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -193,3 +203,4 @@ class Answer(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["version", "item", "criterion", "order", "sample"], name="one_answer")
         ]
+        indexes = [models.Index(fields=["version", "id"], condition=Q(value__isnull=True), name="answer_unread")]

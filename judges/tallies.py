@@ -6,7 +6,7 @@ from django.db.models import Avg, Count, Exists, Min, OuterRef, QuerySet, Sum
 
 from annotations.models import Batch, Item
 from judges import sampling
-from judges.cases import Case
+from judges.cases import Case, Outcome
 from judges.models import Answer, Version
 from judges.prices import Tariff, Usage
 
@@ -59,6 +59,16 @@ class Spending:
     known_cost: float = 0.0
     statuses: dict[str, int] = field(default_factory=dict)
 
+    def count(self, outcome: Outcome) -> None:
+        status = str(outcome.status)
+        self.statuses[status] = self.statuses.get(status, 0) + 1
+        self.calls += outcome.bought
+        self.input_tokens += outcome.input_tokens
+        self.output_tokens += outcome.output_tokens
+        self.known_cost += outcome.cost_usd or 0
+        unpriced = outcome.cost_usd is None and status != Answer.Status.FAILED
+        self.cost = None if unpriced or self.cost is None else self.known_cost
+
 
 def spending(answers: QuerySet[Answer]) -> Spending:
     found, unpriced = Spending(), 0
@@ -83,7 +93,7 @@ def reported_models(version: Version) -> dict[str, int]:
 def model_change(models: dict[str, int]) -> str | None:
     if len(models) < 2:
         return None
-    names = ", then ".join(f"{model} ({count:,} answer{'s' * (count != 1)})" for model, count in models.items())
+    names = ", then ".join(f"{model} ({count:,} repl{'y' if count == 1 else 'ies'})" for model, count in models.items())
     return (
         f"The model changed under this version: the provider reported {names}. Its figures mix them. "
         "Make a new version that names one dated model."
@@ -108,6 +118,7 @@ class Estimate:
     cost_high: float | None
     flagged: int
     measured: bool
+    batches: list[str]
 
 
 def estimate(version: Version, batch: Batch | None = None, chosen: list[int] | None = None) -> Estimate:
@@ -116,7 +127,9 @@ def estimate(version: Version, batch: Batch | None = None, chosen: list[int] | N
 
     own = Answer.objects.filter(version=version, item=OuterRef("pk"))
     waiting = items_in(version, batch, chosen).filter(~Exists(own) | Exists(own.filter(published=False)))
-    count, spec, tariff = waiting.count(), version.spec, Tariff.of(version)
+    sizes = dict(waiting.order_by().values_list("batch").annotate(Count("pk")))
+    batches = list(Batch.objects.filter(pk__in=sizes).values_list("name", flat=True))
+    count, spec, tariff = sum(sizes.values()), version.spec, Tariff.of(version)
     sample = list(waiting.order_by("v").values_list("pk", flat=True)[:_SAMPLED_ITEMS])
     measured = version.answers.filter(output_tokens__gt=0)[:1000].aggregate(mean=Avg("output_tokens"))["mean"]
     reply = round(measured or min(spec.max_tokens, USUAL_REPLY_TOKENS))
@@ -133,6 +146,5 @@ def estimate(version: Version, batch: Batch | None = None, chosen: list[int] | N
                 costs[end] += number * (tariff.cost(Usage(size, reply)) or 0)
     times = count / max(1, len(sample))
     low, high = (cost * times if tariff.is_known else None for cost in costs)
-    return Estimate(
-        count, round(calls[0] * times), round(calls[1] * times), low, high, round(len(flagged) * times), bool(measured)
-    )
+    fewest, most, unsent = (round(number * times) for number in (*calls, len(flagged)))
+    return Estimate(count, fewest, most, low, high, unsent, bool(measured), batches)

@@ -204,6 +204,8 @@ def save_spec(
         for version in earlier:
             if (version.endpoint, version.spec) == (endpoint, spec):
                 Version.objects.filter(pk=version.pk).update(**prices)
+                if (version.input_price, version.output_price) != (input_price, output_price):
+                    db.touch(project.pk)
                 return of(project).get(pk=version.pk), False
         if earlier and _never_answered(earlier[-1]):
             judge, number = earlier[-1].judge, earlier[-1].number

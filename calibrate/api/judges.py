@@ -5,10 +5,10 @@ from typing import Any, Literal
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Body, Router, Schema
-from pydantic import ConfigDict
 
 from annotations import projects
 from calibrate.api import auth
+from calibrate.api.schemas import Strict
 from calibrate.judging import definitions, previews, runs, status, verifier
 from calibrate.routing.choices import active_judge
 from judges import endpoints, tallies, versions
@@ -20,10 +20,6 @@ _DRAFT_SCHEMA = {
         "content": {"application/json": {"example": {"name": "grader", "endpoint": "openai", "model": "gpt-4.1"}}}
     }
 }
-
-
-class Strict(Schema):
-    model_config = ConfigDict(extra="forbid")
 
 
 class EndpointOut(Schema):
@@ -41,7 +37,7 @@ class JudgeOut(Schema):
 
 
 class RunIn(Strict):
-    judge: str
+    judge: str = ""
     batch: str = ""
     trial: bool = False
     max_cost: float | None = None
@@ -114,18 +110,18 @@ def write_steps(request: HttpRequest, project: str, draft: Body[dict[str, Any]])
 
 
 @router.get("/projects/{project}/judges/estimate", response=Quote)
-def estimate_run(request: HttpRequest, project: str, judge: str, batch: str = "") -> dict[str, Any]:
+def estimate_run(request: HttpRequest, project: str, judge: str = "", batch: str = "") -> dict[str, Any]:
     """What a run would cost. A cost is null where the model's price is unknown."""
     found = auth.led_project(request, project)
-    version, scope = versions.named(found, judge), projects.find_batch(found, batch)
+    version, scope = runs.version_to_run(found, judge), projects.find_batch(found, batch)
     return {"estimate": tallies.estimate(version, scope), "warnings": status.warnings(version, scope)}
 
 
 @router.post("/projects/{project}/runs", response={202: status.Status})
 def start_run(request: HttpRequest, project: str, body: RunIn) -> Any:
-    """As `calibrate judge`, in the background."""
+    """As `calibrate judge`, in the background. The judge is by default the active one."""
     found = auth.led_project(request, project)
-    version, scope = versions.named(found, body.judge), projects.find_batch(found, body.batch)
+    version, scope = runs.version_to_run(found, body.judge), projects.find_batch(found, body.batch)
     items = runs.trial_items(version, scope) if body.trial else None
     return status.of(runs.start(version, scope, items, body.max_cost, auth.token_of(request).user))
 
@@ -140,6 +136,7 @@ def list_runs(request: HttpRequest, project: str) -> list[status.Status]:
 
 @router.get("/projects/{project}/runs/{int:run}", response=status.Status)
 def show_run(request: HttpRequest, project: str, run: int) -> status.Status:
+    """Ask until `state` is neither waiting nor running."""
     return status.of(_run(request, project, run))
 
 

@@ -74,7 +74,7 @@ class Card(msgspec.Struct):
             filters.min_annotators and f"items labelled by {filters.min_annotators} or more people",
             filters.split and f"the {filters.split} split",
         ]
-        return f"Only {'; '.join(str(part) for part in parts if part)}." if any(parts) else "Every settled label."
+        return f"Only {'; '.join(str(part) for part in parts if part)}." if any(parts) else "Every gold label."
 
     @property
     def cautions(self) -> list[str]:

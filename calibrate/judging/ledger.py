@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from itertools import groupby
 
 from annotations import db
+from annotations.errors import InputError
 from calibrate import jobs
+from calibrate.judging import funds
 from calibrate.routing import refresh
-from judges import answers
+from judges import answers, tallies
 from judges.cases import Case
-from judges.engine import Entry, Ledger
+from judges.engine import Engine, Entry, Ledger
 from judges.models import Run, Version
+from judges.prices import Tariff
 from judges.tallies import Progress
 
 _CASES_A_TRANSACTION = 500
@@ -47,20 +51,38 @@ class Books(Shelf):
 
     def __init__(self, version: Version, run: Run, items: int, tell: Callable[[Run], None]) -> None:
         super().__init__(version)
-        self.run, self.run_id, self.tell, self._inherited_risk = run, run.pk, tell, run.at_risk
+        self.run, self.run_id, self.tell, self.at_risk = run, run.pk, tell, run.at_risk
+        self.payer: int | None = None  # The batch whose budget bounds the work in hand.
         self._covered = 0.0
+        self.spending = tallies.spending(run.answers.all())
         self.progress = Progress(total=items * len(version.spec.rubrics))
         self._row = Run.objects.filter(pk=run.pk, holder=run.holder)
-        self._row.update(progress=asdict(self.progress))
+        self._write()
+
+    def _write(self) -> None:
+        self.run.progress, self.run.spending = asdict(self.progress), asdict(self.spending)
+        self._row.update(progress=self.run.progress, spending=self.run.spending)
+
+    def store(self, entries: list[Entry]) -> None:
+        super().store(entries)
+        for entry in entries:
+            self.spending.count(entry.outcome)
+
+    def funds(self) -> float | None:
+        return None if self.payer is None else funds.left(self.payer)
 
     def risk(self, dollars: float) -> None:
         """Written with room to spare, so that few sendings have to wait for a write."""
         if dollars > self._covered:
-            self.settle(_HEADROOM * dollars)
+            self._covered = _HEADROOM * dollars
+            self._row.update(at_risk=self.at_risk + self._covered)
 
-    def settle(self, at_risk: float) -> None:
-        self._covered = at_risk
-        self._row.update(at_risk=self._inherited_risk + at_risk)
+    def settle(self, unaccounted: float) -> None:
+        """Ends one engine's work. The spending is counted afresh, since a retry replaces the failures."""
+        self.at_risk, self._covered = self.at_risk + unaccounted, 0.0
+        self._row.update(at_risk=self.at_risk)
+        self.spending = tallies.spending(self.run.answers.all())
+        self._write()
 
     def close(self, case: Case) -> None:
         super().close(case)
@@ -72,8 +94,27 @@ class Books(Shelf):
         if published:  # A judge's first verdicts change the rule, and so the places of the items that have none.
             refresh.reorder(self.version.judge.project)
         self.progress.held_back = held_back
-        self.run.progress = asdict(self.progress)
-        self._row.update(progress=self.run.progress)
+        self._write()
         self.tell(self.run)
         wanted = self._row.filter(state=Run.State.RUNNING, max_cost=self.run.max_cost)
         return wanted.exists() and not jobs.stopping.is_set()
+
+
+def carry_out(version: Version, run: Run, tell: Callable[[Run], None]) -> Run.State | None:
+    """Returns the state that the run has reached, or None if it was stopped from outside."""
+    items = list(tallies.items_in(version, run.batch, run.items).values_list("batch", "pk"))
+    books, capped = Books(version, run, len(items), tell), False
+    budgeted = funds.binds(version.judge.project, Tariff.of(version), run.max_cost)
+    for books.payer, portion in groupby(items, lambda item: item[0] if budgeted else None):
+        spent = books.spending.known_cost + books.at_risk
+        engine = Engine(version, books, books.funds() if run.max_cost is None else run.max_cost - spent)
+        try:
+            engine.run(answers.cases(version, (pk for _, pk in portion)))
+        except InputError:
+            books.settle(engine.unaccounted)
+            raise
+        books.settle(engine.unaccounted)
+        if engine.stopped and not engine.capped:
+            return None
+        capped |= engine.capped
+    return Run.State.CAPPED if capped else Run.State.DONE

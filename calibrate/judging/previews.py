@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from annotations.errors import InputError, quoted
-from annotations.models import Content, Project
+from annotations.models import Item, Project
 from annotations.texts import Texts
 from judges.cases import Docket
 from judges.specs import Spec
@@ -20,9 +20,10 @@ class Preview:
 
 def messages(project: Project, spec: Spec, key: str = "") -> list[Preview]:
     """For the item with this id, or the newest batch's first, or a stand-in. One for each criterion and order."""
-    kept = Content.objects.filter(item__batch__project=project, item__purged=0).select_related("item")
-    batch = project.batches.first()
-    content = (kept.filter(item__key=key.replace("\0", "")) if key else kept.filter(item__batch=batch)).first()
+    batches = list(project.batches.all())
+    kept = Item.objects.filter(purged=0, batch__in=batches if key else batches[:1])
+    item = (kept.filter(key=key.replace("\0", "")) if key else kept).first()
+    content = item.content if item else None
     if key and content is None:
         raise InputError(f"There is no item {quoted(key)}. The Items tab lists their ids.")
     texts = content.texts if content else Texts("(the prompt)", ["(a response)"] * (1 + spec.is_pair))

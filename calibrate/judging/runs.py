@@ -4,17 +4,15 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 
-from django.db.models import Sum
 from django.utils import timezone
 
 from annotations import activity, db
 from annotations.errors import InputError
-from annotations.models import Batch, User
+from annotations.models import Batch, Project, User
 from calibrate import configuration, jobs
 from calibrate.models.jobs import Job
 from calibrate.routing.choices import active_judge
 from judges import tallies, versions
-from judges.engine import Engine
 from judges.models import Run, Verdict, Version
 
 TRIAL_ITEMS = 5
@@ -25,6 +23,17 @@ ACTIONS = {
     "cancel": ((State.RUNNING, State.PAUSED, State.CAPPED, State.FAILED), State.CANCELLED),
     "resume": ((State.RUNNING, State.PAUSED, State.CAPPED, State.FAILED, State.DONE), State.RUNNING),
 }
+
+
+def version_to_run(project: Project, name: str = "") -> Version:
+    """By default the active judge's."""
+    if name:
+        return versions.named(project, name)
+    if version := versions.of(project).filter(judge=active_judge(project)).first():
+        return version
+    raise InputError(
+        "This project's active judge is not one that Calibrate runs. Define one, and name it or make it active."
+    )
 
 
 def create(
@@ -129,8 +138,7 @@ def _claim(run: Run) -> bool:
 
 def perform(run: Run, tell: Callable[[Run], None] = lambda _: None) -> Run:
     """Carries the run out in this process, after any other run of its version. `tell` hears of it every second."""
-    from calibrate.judging.ledger import Books  # NumPy stays out of start-up.
-    from judges import answers
+    from calibrate.judging import ledger  # NumPy stays out of start-up.
 
     while True:
         run.refresh_from_db()
@@ -145,16 +153,7 @@ def perform(run: Run, tell: Callable[[Run], None] = lambda _: None) -> Run:
     try:
         with db.heartbeat(row.filter(lease_until__isnull=False)):
             versions.check_runnable(version, run.max_cost)
-            items = list(tallies.items_in(version, run.batch, run.items).values_list("pk", flat=True))
-            books = Books(version, run, len(items), tell)
-            spent = run.answers.aggregate(cost=Sum("cost_usd", default=0.0))["cost"] + run.at_risk
-            engine = Engine(version, books, None if run.max_cost is None else run.max_cost - spent)
-            try:
-                engine.run(answers.cases(version, items))
-            except InputError as cause:
-                error = str(cause)
-            books.settle(engine.unaccounted)
-            state = State.CAPPED if engine.capped else None if engine.stopped else State.DONE
+            state = ledger.carry_out(version, run, tell)
     except InputError as cause:
         error = str(cause)
     finally:
@@ -162,5 +161,6 @@ def perform(run: Run, tell: Callable[[Run], None] = lambda _: None) -> Run:
             ended = row.filter(state=State.RUNNING, max_cost=run.max_cost)
             ended.update(state=State.FAILED if error else state, error=error)
         row.update(lease_until=None)
+        db.touch(version.judge.project_id)
     run.refresh_from_db()
     return run

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from annotations.models import Batch
-from calibrate.judging import runs
+from annotations.models import Batch, Project
+from calibrate.judging import funds, runs
 from calibrate.reports.figure import money
 from judges import tallies
 from judges.models import Answer, Run, Version
@@ -29,6 +29,8 @@ class Status:
 
     @property
     def title(self) -> str:
+        if self.state == Run.State.CAPPED and self.max_cost is None:
+            return "Stopped at the budget"
         return dict(Run.State.choices).get(self.state, self.state.capitalize())
 
     @property
@@ -60,7 +62,7 @@ class Status:
     def sentences(self) -> list[str]:
         progress, spent = self.progress, self.spending
         lines = [
-            f"{self.judge} has made {progress.judged:,} of {counted(progress.total, 'judgement')}. "
+            f"{self.judge} has given {progress.judged:,} of {counted(progress.total, 'verdict')}. "
             f"This run: {counted(spent.calls, 'call')}, {spent.input_tokens:,} tokens in and {spent.output_tokens:,} "
             f"out, cost {self.cost_text}."
         ]
@@ -69,7 +71,7 @@ class Status:
             lines.append(f"The first vote changed with the order on {share}.")
         if progress.saved:
             lines.append(f"Stopping once the first votes settled it saved {progress.saved:,} {self.saved_text}.")
-        lines += [f"{label}: {counted(count, 'answer')}." for label, count in self.problems]
+        lines += [f"{label}: {count:,} repl{'y' if count == 1 else 'ies'}." for label, count in self.problems]
         if progress.unread:
             lines.append(f"Left with no verdict, and first in the queue for people: {progress.unread:,}.")
         return lines
@@ -82,7 +84,7 @@ def state_of(run: Run) -> str:
 
 
 def of(run: Run) -> Status:
-    progress, spent = Progress(**run.progress), tallies.spending(run.answers.all())
+    progress, spent = Progress(**run.progress), Spending(**run.spending)
     conflicts = progress.conflicts / progress.compared if progress.compared else None
     saved = progress.saved * spent.cost / spent.calls if spent.calls and spent.cost is not None else None
     name = run.version.judge.name
@@ -96,18 +98,19 @@ def warnings(version: Version, batch: Batch | None = None) -> list[str]:
     return [text for text in (tallies.model_change(tallies.reported_models(version)), kin) if text]
 
 
-def quote(estimate: Estimate) -> str:
+def quote(project: Project, estimate: Estimate) -> str:
     def between(low: str, high: str) -> str:
         return low if low == high else f"{low} to {high}"
 
     if not estimate.items:
         return "There is nothing left to judge."
-    calls = between(f"{estimate.calls_low:,}", f"{estimate.calls_high:,}")
+    calls = between(f"{estimate.calls_low:,}", f"{estimate.calls_high:,}") + " call" + "s" * (estimate.calls_high != 1)
     if not estimate.calls_high:
         price = "no calls, so it is free"
     elif estimate.cost_low is None or estimate.cost_high is None:
-        price = f"{calls} calls, at an unknown price"
+        price = f"{calls}, at an unknown price"
     else:
-        price = f"{calls} calls, about {between(money(estimate.cost_low), money(estimate.cost_high))}"
+        price = f"{calls}, about {between(money(estimate.cost_low), money(estimate.cost_high))}"
     flagged = f" About {estimate.flagged:,} are too long or lack a reference, and will be flagged, not sent."
-    return f"{counted(estimate.items, 'item')} to judge: {price}.{flagged * bool(estimate.flagged)}"
+    said = f"{counted(estimate.items, 'item')} to judge: {price}.{flagged * bool(estimate.flagged)}"
+    return f"{said} {funds.outlook(project, estimate)}".strip()

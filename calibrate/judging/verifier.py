@@ -1,4 +1,4 @@
-"""One judgement for an agent's loop. The item joins the project, so that the verifier is calibrated like any judge."""
+"""One verdict for an agent's loop. The item joins the project, so that the verifier is calibrated like any judge."""
 
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -9,7 +9,7 @@ import msgspec
 from annotations.errors import InputError, quoted
 from annotations.models import Item, Project
 from annotations.scales import Kind
-from calibrate.routing.choices import active_judge
+from calibrate.judging import runs
 from judges import versions
 from judges.cases import Case
 from judges.models import Answer, Summary, Verdict, Version
@@ -49,7 +49,7 @@ def verify(
     """`row` is an item as it would be imported; its id may be left out. Asking again buys nothing again."""
     from calibrate.judging import allowance  # NumPy stays out of start-up.
 
-    version = versions.named(project, judge) if judge else _default(project)
+    version = runs.version_to_run(project, judge)
     versions.check_runnable(version)
     thresholds = [_threshold(rubric, threshold) for rubric in version.spec.rubrics]
     item = _admit(project, row, batch.strip() or BATCH)
@@ -60,14 +60,6 @@ def verify(
     weakest = min(findings, key=lambda finding: (finding.passed, finding.score - finding.threshold))
     overall: dict[str, Any] = vars(weakest) | {"needs_review": any(finding.needs_review for finding in findings)}
     return Verification(**overall, judge=version.judge.name, item_id=item.key, criteria=findings)
-
-
-def _default(project: Project) -> Version:
-    if version := versions.of(project).filter(judge=active_judge(project)).first():
-        return version
-    raise InputError(
-        "This project's active judge is not one that Calibrate runs. Define one, and name it or make it active."
-    )
 
 
 def _threshold(rubric: Rubric, given: float | None) -> float:

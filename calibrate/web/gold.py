@@ -32,7 +32,7 @@ class FreezeForm(forms.Form):
     description = forms.CharField(max_length=sets.MAX_TEXT, required=False, help_text="Optional, for the data card.")
     min_agreement = forms.TypedChoiceField(
         label="Agreement",
-        choices=[("", "Any settled label"), ("0.66", "Two in three, or more"), ("1", "Unanimous")],
+        choices=[("", "Any gold label"), ("0.66", "Two in three, or more"), ("1", "Unanimous")],
         coerce=float,
         required=False,
     )
@@ -63,9 +63,10 @@ class FreezeForm(forms.Form):
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     scope = Scope.of(request, slug)
     project = scope.project
-    available = snapshots.get(stock, project, wait=True, batch=scope.batch_name).report
-    assert available
-    form = FreezeForm(request.POST if request.method == "POST" else None, available, sets.next_name(project))
+    posted = request.method == "POST"  # Its filters must be read against what there is now.
+    kept, stale = snapshots.get(stock, project, wait=posted, batch=scope.batch_name)
+    available = kept or Stock(0, {}, [], [])
+    form = FreezeForm(request.POST if posted else None, available, sets.next_name(project))
     if form.is_valid():
         name, filters, user = form.cleaned_data["name"], form.filters(scope.batch_name), access.user_of(request)
         try:
@@ -79,6 +80,8 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     context = {
         "scope": scope,
         "stock": available,
+        "stale": stale,
+        "queued": any(batch.turns for batch in ([scope.batch] if scope.batch else scope.batches)),
         "form": form,
         "sets": [(gold_set, sets.card_of(gold_set)) for gold_set in sets.frozen(project)],
         "formats": exports.suiting(rubric.kind for rubric in available.rubrics),

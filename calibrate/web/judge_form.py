@@ -28,10 +28,10 @@ class JudgeForm(forms.Form):
     GROUPS["more"] += ["separator", "daily_cap", "structured"]
 
     name = forms.CharField(max_length=200, help_text="Saving under a judge's name makes its next version.")
-    mode = forms.ChoiceField(label="Task", help_text="A baseline needs references, and no model.")
+    mode = forms.ChoiceField(label="What it does", help_text="A baseline calls no model, and needs references.")
     endpoint = forms.ChoiceField(required=False, help_text="The server's administrator adds these.")
     model = forms.CharField(required=False, help_text="As the provider names it. A dated name cannot change under you.")
-    prompt = forms.CharField(required=False, label="Template", widget=forms.Textarea({"rows": 12, "class": "template"}))
+    prompt = forms.CharField(required=False, label="Template", widget=forms.Textarea({"rows": 12, "class": "mono"}))
     samples = forms.IntegerField(min_value=1, max_value=50, help_text="The most votes on an item, in each order.")
     orders = forms.ChoiceField(
         label="Order of the responses",
@@ -112,7 +112,7 @@ class JudgeForm(forms.Form):
 
     @property
     def more_has_errors(self) -> bool:
-        return any(name in self.errors for name in self.GROUPS["more"])
+        return any(name in self.errors for name in self.GROUPS["more"] + self.GROUPS["voting"])
 
     def draft(self) -> Draft:
         given = dict(self.cleaned_data)

@@ -13,7 +13,8 @@ from annotations import access, projects
 from annotations.errors import InputError
 from annotations.models import Item
 from calibrate.files import records
-from calibrate.judging import runs, status
+from calibrate.judging import runs, standing, status
+from calibrate.reports import snapshots
 from judges import tallies, versions
 from judges.models import Answer, Run, Summary, Verdict, Version
 
@@ -23,7 +24,7 @@ def listed(found: QuerySet[Run]) -> list[tuple[Run, status.Status]]:
 
 
 def unread(answers: QuerySet[Answer]) -> list[Answer]:
-    return list(answers.exclude(status=Answer.Status.PARSED).select_related("item").order_by("-pk")[:10])
+    return list(answers.filter(value=None).select_related("item").order_by("-pk")[:10])
 
 
 def opinions(version: Version, item_ids: list[int]) -> list[dict[str, Any]]:
@@ -73,10 +74,14 @@ def page(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         return redirect("run", slug, pk)
     now, version = status.of(run), run.version
     trial = run.items is not None and len(run.items) <= runs.TRIAL_ITEMS
-    context = {"project": project, "tab": "judges", "run": run, "status": now, "version": version}
+    context: dict[str, Any] = {"project": project, "tab": "judges", "run": run, "status": now, "version": version}
     context["trial"] = opinions(version, run.items or []) if trial else []
     if not now.is_live:
-        context["unread"] = unread(run.answers.all())
-        context["warning"] = tallies.model_change(tallies.reported_models(version))
-        context["quote"] = trial and now.state == "done" and status.quote(tallies.estimate(version, run.batch))
+        batch = run.batch.name if run.batch else ""
+        seen, context["stale"] = snapshots.get(standing.standing, project, judge=now.judge, batch=batch)
+        context["unread"] = unread(version.answers.filter(run=run)) if now.problems else []
+        context["warning"] = seen and tallies.model_change(seen.models)
+        context["tested"] = trial and now.state == "done"
+        if seen and context["tested"] and not context["stale"]:
+            context["quote"] = status.quote(project, seen.estimate)
     return render(request, "judges/run.html", context)

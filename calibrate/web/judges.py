@@ -1,7 +1,9 @@
 """The Judges tab: all the project's judges, one version, and the form that makes the next."""
 
+from typing import Any
+
 from django.contrib import messages
-from django.db.models import Count, Sum
+from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -11,13 +13,14 @@ from annotations import access, activity
 from annotations.errors import InputError
 from annotations.models import Batch
 from calibrate import configuration
-from calibrate.judging import definitions, previews, runs, status
+from calibrate.judging import definitions, funds, previews, standing, status
+from calibrate.reports import snapshots
 from calibrate.reports.figure import money
 from calibrate.routing.choices import active_judge
 from calibrate.web import judge_runs
 from calibrate.web.judge_form import JudgeForm
-from judges import endpoints, tallies, versions
-from judges.models import Judge, Run, Summary
+from judges import endpoints, versions
+from judges.models import Judge, Run
 from judges.versions import Draft
 
 
@@ -25,21 +28,24 @@ from judges.versions import Draft
 def roster(request: HttpRequest, slug: str) -> HttpResponse:
     project = access.led_project(request, slug)
     judges, pinned = list(Judge.objects.filter(project=project)), versions.of(project).in_bulk()
-    counts: dict[int, int] = {}
-    for judge, _, count in (
-        Summary.objects.filter(judge__in=judges).values_list("judge", "criterion").annotate(Count("pk"))
-    ):
-        counts[judge] = max(count, counts.get(judge, 0))
+    kept, stale = snapshots.get(standing.coverage, project)
+    counts, known = kept or {}, kept is not None
     active = active_judge(project)
     judges.sort(key=lambda judge: (judge != active, -judge.pk if judge.pk in pinned else 0))
+    items = project.batches.aggregate(size=Sum("size", default=0))["size"]
+    ours = Run.objects.filter(version__judge__project=project)
+    running = ours.filter(state=Run.State.RUNNING).select_related("version__judge").first()
     context = {
         "project": project,
         "tab": "judges",
-        "judges": [(judge, pinned.get(judge.pk), counts.get(judge.pk, 0)) for judge in judges],
+        "running": running,
+        "unjudged": active and active.pk in pinned and known and max(0, items - counts.get(active.pk, 0)),
+        "judges": [(judge, pinned.get(judge.pk), counts.get(judge.pk, 0) if known else None) for judge in judges],
+        "stale": stale,
         "active": active,
-        "items": project.batches.aggregate(size=Sum("size", default=0))["size"],
+        "items": items,
         "has_endpoints": endpoints.allowed(project).exists(),
-        "runs": judge_runs.listed(Run.objects.filter(version__judge__project=project)),
+        "runs": judge_runs.listed(ours),
     }
     return render(request, "judges/roster.html", context)
 
@@ -88,8 +94,10 @@ def detail(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
     version = get_object_or_404(versions.of(project), pk=pk)
     batches = list(Batch.objects.filter(project=project, size__gt=0))
     batch = next((batch for batch in batches if batch.name == request.GET.get("batch")), None)
-    estimate, spent = tallies.estimate(version, batch), tallies.spending(version.answers.all())
-    context = {
+    seen, stale = snapshots.get(standing.standing, project, judge=version.judge.name, batch=batch.name if batch else "")
+    if seen and not stale and "batch" not in request.GET and len(seen.estimate.batches) == 1 < len(batches):
+        batch = next((batch for batch in batches if batch.name in seen.estimate.batches), None)  # This week's.
+    context: dict[str, Any] = {
         "project": project,
         "tab": "judges",
         "version": version,
@@ -98,17 +106,16 @@ def detail(request: HttpRequest, slug: str, pk: int) -> HttpResponse:
         "kin": versions.of(project).filter(name=version.name),
         "batches": batches,
         "batch": batch,
-        "estimate": estimate,
-        "quote": status.quote(estimate),
-        "spent": spent,
-        "cost": None if spent.cost is None else money(spent.cost),
-        "warnings": status.warnings(version, batch),
-        "models": tallies.reported_models(version),
-        "trial": judge_runs.opinions(version, runs.trial_items(version, batch)),
+        "stale": stale,
+        "budgeted": funds.dollars(project) is not None,
         "unread": judge_runs.unread(version.answers.all()),
         "runs": judge_runs.listed(version.runs.all()),
         "previews": previews.messages(project, version.spec),
     }
+    if seen:
+        context |= vars(seen) | {"quote": status.quote(project, seen.estimate)}
+        context["cost"] = None if seen.spent.cost is None else money(seen.spent.cost)
+        context["trial"] = judge_runs.opinions(version, seen.sample)
     return render(request, "judges/version.html", context)
 
 

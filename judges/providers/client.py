@@ -22,7 +22,6 @@ FIRST_DELAY = 0.5
 MAX_DELAY = 300
 TRIES = {"limited": 10, "fault": 3, "adapted": 3}
 
-_DEFAULT_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "azure": "AZURE_OPENAI_API_KEY"}
 _NO_KEY = "none"
 """Given no key at all, an SDK would look for one in the environment."""
 _TOO_LONG = re.compile(r"context.(length|size|window|limit)|(prompt|input) is too long|maximum model length")
@@ -33,11 +32,8 @@ _SMALLEST_WINDOW = 2000
 
 
 def key_of(endpoint: Endpoint) -> str | None:
-    """None stands for the machine's cloud credentials. They, and a provider's usual key, go only to its own servers."""
-    variable = endpoint.api_key_env
-    if not variable and (not endpoint.base_url or endpoint.provider == Endpoint.Provider.AZURE):
-        variable = _DEFAULT_KEYS.get(endpoint.provider, "")
-    if not variable:
+    """None stands for the machine's cloud credentials, which never go to a `base_url`."""
+    if not (variable := endpoint.key_variable):
         return _NO_KEY if endpoint.base_url else None
     key = os.environ.get(variable, "").strip()
     if not re.fullmatch(r"[!-~]+", key):

@@ -219,7 +219,7 @@ def test_by_command(project, capsys, tmp_path):
     sha256 = run("gold", "freeze", "p", "v1", "--min-annotators", "2").split()[-1]
     run("export", "p", "--set", "v1", "-o", tmp_path / "v1.jsonl")
     assert hashlib.sha256((tmp_path / "v1.jsonl").read_bytes()).hexdigest() == sha256
-    assert sha256 in run("gold", "list", "p") and sha256 in run("gold", "card", "p", "v1")
+    assert sha256[:12] in run("gold", "list", "p") and sha256 in run("gold", "card", "p", "v1")
     data.load(votes(5, "a", "a"))
     assert "item-5" in run("gold", "diff", "p", "v1")
     assert json.loads(run("gold", "diff", "p", "v1", "--json"))["added"] == 1

@@ -62,7 +62,7 @@ def test_an_incomplete_run_ends_in_an_error(mock, judge):
     with pytest.raises(CommandError, match=r"cap of \$0.02"):
         judge("--max-cost", "$0.02", input_price=10, output_price=50, max_tokens=20)
     mock.script = lambda call: Say("Oops", status=500) if call.slot("response_a") == "Apple 1" else prefers_apple(call)
-    with pytest.raises(CommandError, match=r"failed for 1 judgement.*Oops"):
+    with pytest.raises(CommandError, match=r"failed for 1 verdict.*Oops"):
         judge(name="other")
 
 

@@ -1,9 +1,14 @@
+import re
+
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from annotations.models import Criterion
+from annotations.models import Criterion, Item
 from calibrate import jobs
 from calibrate.models.jobs import Job
+from calibrate.reports import snapshots
 from calibrate.routing.choices import active_judge
 from judges import endpoints
 from judges.models import Endpoint, Run, Version
@@ -48,7 +53,7 @@ def test_a_lead_defines_tries_prices_and_runs_a_judge(mock, signed_in):
     assert "is not a number" in lead.post(start, {"max_cost": "lots"}, follow=True).text
     full = lead.post(start, {"max_cost": "$1"}).url
     work()
-    assert "8 of 8 judgements" in lead.get(full).text and len(mock.calls) == 1 + 16
+    assert "8 of 8 verdicts" in lead.get(full).text and len(mock.calls) == 1 + 16
     assert {(p.system, p.user) for p in previews} <= {(call.system, call.user) for call in mock.calls}
 
 
@@ -156,3 +161,23 @@ def test_the_reason_shown_is_for_the_verdict_and_a_small_cap_is_not_rounded_away
     page = lead.get(reverse("judge", args=["p", done.version_id])).text
     assert "Sound." in page and "Outvoted." not in page
     assert "cap $0.0040" in lead.get(f"/p/p/runs/{done.pk}").text
+
+
+def test_a_large_projects_pages_read_no_replies_and_say_what_is_being_counted(mock, signed_in, monkeypatch):
+    monkeypatch.setattr(snapshots, "INLINE_ITEMS", 0)
+    project = data.load([*data.pairs(8), data.label(0, "a")])
+    done = run(define(project, mock, model="gpt-4o-mini"), items=list(Item.objects.values_list("pk", flat=True)[:5]))
+    lead = signed_in(project)
+    expected = {
+        "judges": "has not judged 3 items",
+        f"judges/{done.version_id}": "3 items to judge",
+        f"runs/{done.pk}": "3 items to judge",
+        "gold": "There is 1 gold label",
+    }
+    with CaptureQueriesContext(connection) as queries:
+        assert all('hx-trigger="load delay' in lead.get(f"/p/p/{path}").text for path in expected)
+    assert not [query for query in queries if re.search(r"(COUNT|SUM)\(.*(judges_|annotations_item)", query["sql"])]
+    work()
+    for path, text in expected.items():
+        page = lead.get(f"/p/p/{path}").text
+        assert text in page and 'hx-trigger="load delay' not in page

@@ -124,9 +124,8 @@ def test_an_unknown_price_blocks_only_a_cap(mock):
 
 @pytest.mark.parametrize("action", ["pause", "cancel"])
 def test_stopping_keeps_the_calls_in_flight(mock, monkeypatch, action):
-    monkeypatch.setattr(engine, "TICK", 0.05)
+    monkeypatch.setattr(engine, "TICK", 0)
     version = define(data.load(data.pairs(60)), mock)
-    mock.script = lambda call: Say(prefers_apple(call), delay=0.02)
     stopped = runs.perform(
         runs.create(version), lambda r: len(mock.calls) > 9 and runs.steer(Run.objects.get(), action)
     )
@@ -166,7 +165,7 @@ def test_a_change_of_reported_model_is_told(mock):
     version = define(data.load(data.pairs(3)), mock, endpoint={"concurrency": 1})
     mock.script = lambda call: Say(prefers_apple(call), model="m-may" if call.number < 4 else "m-june")
     run(version)
-    assert "m-may (4 answers), then m-june (2 answers)" in tallies.model_change(tallies.reported_models(version))
+    assert "m-may (4 replies), then m-june (2 replies)" in tallies.model_change(tallies.reported_models(version))
 
 
 def test_a_trial_leaves_the_active_judge_and_a_full_run_displaces_only_an_empty_one(mock):

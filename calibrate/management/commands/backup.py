@@ -13,4 +13,4 @@ class Command(base.Command):
         parser.add_argument("file", type=Path, help="such as calibrate-backup.zip")
 
     def handle(self, file: Path, **_: Any) -> None:
-        self.stdout.write(f"Backed up {saving.back_up(file, self.progress).contents} to {file}.")
+        self.say(f"Backed up {saving.back_up(file, self.progress).contents} to {file}.")

@@ -44,7 +44,7 @@ class Command(base.Command):
                 endpoint.name,
                 endpoint.provider,
                 endpoint.base_url or endpoint.region,
-                endpoint.api_key_env,
+                endpoint.key_variable or ("no key" if endpoint.base_url else "cloud credentials"),
                 str(endpoint.concurrency),
                 "all" if endpoint.all_projects else ", ".join(p.slug for p in endpoint.projects.all()) or "none",
             )

@@ -1,4 +1,3 @@
-import json
 from argparse import ArgumentParser
 from typing import Any
 
@@ -21,7 +20,7 @@ class Command(base.Command):
             added.add_argument("project")
             if name != "list":
                 added.add_argument("name", help="the set's name")
-            added.add_argument("--json", action="store_true", dest="as_json")
+            added.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
             return added
 
         freeze = action("freeze", "Keep today's gold labels under a name, and print their hash.")
@@ -48,22 +47,27 @@ class Command(base.Command):
             if action == "withdraw":
                 sets.withdraw(gold_set, options["reason"])
             text = sets.markdown(gold_set) if action == "card" else f"Withdrew {gold_set.name}."
-        self.stdout.write(json.dumps(sets.summary(gold_set)) if as_json else text)
+        if as_json:
+            self.json(sets.summary(gold_set))
+        else:
+            self.stdout.write(text)
 
     def _list(self, project: Project, as_json: bool) -> None:
         found = [sets.summary(gold_set) for gold_set in sets.frozen(project)]
         if as_json:
-            self.stdout.write(json.dumps({"gold_sets": found}))
+            self.json({"gold_sets": found})
         elif found:
-            rows = ([s["name"], s["created"][:10], f"{s['card']['size']:,}", s["sha256"], s["reason"]] for s in found)
-            self.table(["Name", "Frozen", "Labels", "SHA-256", "Withdrawn because"], rows)
+            rows = (
+                [s["name"], s["created"][:10], f"{s['card']['size']:,}", s["sha256"][:12], s["reason"]] for s in found
+            )
+            self.table(["Name", "Frozen", "Labels", "SHA-256 begins", "Withdrawn because"], rows)
         else:
             self.stdout.write(f"No set is frozen yet. Make one with: calibrate gold freeze {project.slug} v1")
 
     def _diff(self, project: Project, old: str, new: str, as_json: bool) -> None:
         difference = differences.between(project, old, new, None if as_json else _CHANGES_SHOWN)
         if as_json:
-            self.stdout.write(json.dumps(difference.as_json()))
+            self.json(difference.as_json())
             return
         counts = difference.counts
         self.stdout.write(f"From {old} to {new}: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}.")

@@ -4,7 +4,6 @@ import threading
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -31,7 +30,12 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("project")
         parser.add_argument("file", type=Path, metavar="FILE.toml")
-        parser.add_argument("--max-cost", type=dollars, metavar="USD", help="the most that this run may spend")
+        parser.add_argument(
+            "--max-cost",
+            type=dollars,
+            metavar="USD",
+            help="a cap, in place of the budget",
+        )
         parser.add_argument("--batch", help="only this batch")
         parser.add_argument("--json", action="store_true", help="print the run's outcome as JSON")
         instead = parser.add_mutually_exclusive_group()
@@ -53,9 +57,7 @@ class Command(base.Command):
                     title = f"{shown.criterion}, order {shown.order}" if shown.order else shown.criterion
                     self.stdout.write(f"-- {title}: system\n{shown.system}\n\n-- {title}: user\n{shown.user}\n\n")
             elif asked["estimate"]:
-                self.stdout.write(
-                    "\n".join([status.quote(tallies.estimate(version, scope)), *status.warnings(version, scope)])
-                )
+                self.say(status.quote(found, tallies.estimate(version, scope)), *status.warnings(version, scope))
             elif not looking and not asked["no_run"]:
                 run = runs.create(
                     version, scope, runs.trial_items(version, scope) if asked["trial"] else None, max_cost
@@ -66,18 +68,16 @@ class Command(base.Command):
                 spelled = json.dumps(steps, ensure_ascii=False)[1:-1].replace("\\\\", "\0").replace("\\n", "\n")
                 self.stdout.write(f'# For the criterion {name!r}\nsteps = """\n{spelled}\n"""\n'.replace("\0", "\\\\"))
         elif asked["no_run"]:
-            self.stdout.write(f"{'Defined' if new else 'Already defined:'} {version.judge.name}.")
+            self.say(f"{'Defined' if new else 'Already defined:'} {version.judge.name}.")
         elif not looking:
             self._run(run, asked["json"])
-
-    def _note(self, text: str) -> None:
-        self.stderr.write(text, style_func=str)
 
     def _run(self, run: Run, as_json: bool) -> None:
         version, project = run.version, run.version.judge.project
         told = status.warnings(version, run.batch)
-        for line in (f"{version.judge.name}: {status.quote(tallies.estimate(version, run.batch, run.items))}", *told):
-            self._note(line)
+        price = status.quote(project, tallies.estimate(version, run.batch, run.items))
+        for line in (f"{version.judge.name}: {price}", *told):
+            self.note(line)
         with _interruptible() as interrupted:
 
             def tell(_: Run) -> None:
@@ -98,23 +98,28 @@ class Command(base.Command):
             rows = votes.values_list("item__key", "criterion__name", "order", "value", "rationale")
             self.table(("Item", "Criterion", "Order", "Verdict", "Why"), ([cell or "" for cell in row] for row in rows))
             if votes.filter(order="ba").exists():
-                self.stdout.write("A verdict names the response. In order ba, the judge's reason calls response b A.")
-            self.stdout.write(f"The rest: {status.quote(tallies.estimate(version, run.batch))}")
-        self.stdout.write(json.dumps(asdict(outcome)) if as_json else "\n".join(outcome.sentences()))
+                self.say("A verdict names the response. In order ba, the judge's reason calls response b A.")
+            self.say(f"The rest: {status.quote(project, tallies.estimate(version, run.batch))}")
+        if as_json:
+            self.json(outcome)
+        else:
+            self.say(*outcome.sentences())
         for line in status.warnings(version, run.batch):
             if line not in told:
-                self._note(line)
+                self.note(line)
         active = active_judge(project)
         if active and version.pk not in active.voters and not run.items and outcome.progress.judged:
             change = f"calibrate configure {project.slug} {quote(f'judge={version.judge.name}')}"
-            self._note(f"The queue still follows {active.name}. To change that: {change}")
+            self.note(f"The queue still follows {active.name}. To change that: {change}")
         _raise_unless_complete(run, outcome)
 
 
 def _raise_unless_complete(run: Run, outcome: status.Status) -> None:
-    again = "Run this again to carry on; no stored answer is bought twice."
+    again = "Run this again to carry on; no stored reply is bought twice."
     if outcome.error:
         raise InputError(outcome.error)
+    if outcome.state == Run.State.CAPPED and run.max_cost is None:
+        raise InputError(f"Stopped at the batch's budget. Raise the budget, or give --max-cost to spend more. {again}")
     if outcome.state == Run.State.CAPPED and not outcome.spending.calls:
         raise InputError(
             f"No call was made, since even one could pass the cap of ${run.max_cost:g}. Raise --max-cost, or lower "
@@ -126,7 +131,7 @@ def _raise_unless_complete(run: Run, outcome: status.Status) -> None:
         raise InputError(f"The run is {outcome.state}. {again}")
     if outcome.progress.failed and (failure := run.answers.filter(status="failed").last()):
         raise InputError(
-            f"Calls failed for {status.counted(outcome.progress.failed, 'judgement')}. {failure.reply} {again}"
+            f"Calls failed for {status.counted(outcome.progress.failed, 'verdict')}. {failure.reply} {again}"
         )
 
 

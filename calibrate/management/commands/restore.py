@@ -18,4 +18,4 @@ class Command(base.Command):
     def handle(self, file: Path, **_: Any) -> None:
         with base.migration_lock():
             manifest = restoring.restore(file, self.progress)
-        self.stdout.write(f"Restored {manifest.contents}, as of {manifest.created:%Y-%m-%d %H:%M} UTC.")
+        self.say(f"Restored {manifest.contents}, as of {manifest.created:%Y-%m-%d %H:%M} UTC.")
