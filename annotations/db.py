@@ -48,6 +48,7 @@ def chunks(rows: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
 
 class _Among(Lookup):
     prepare_rhs = False
+    ends: tuple[int, ...] = ()
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, parameters = self.process_lhs(compiler, connection)
@@ -57,12 +58,19 @@ class _Among(Lookup):
         column, parameters = self.process_lhs(compiler, connection)
         # Unless something had to be escaped, an array is spelled as in JSON.
         values = msgspec.json.decode(self.rhs) if "\\" in self.rhs else f"{{{self.rhs[1:-1]}}}"
-        return f"{column} = ANY(%s)", (*parameters, values)
+        if not self.ends:
+            return f"{column} = ANY(%s)", (*parameters, values)
+        # A close run's ends say nothing new, but without them the planner reads a middling table whole for each chunk.
+        return f"({column} = ANY(%s) AND {column} BETWEEN (SELECT %s) AND (SELECT %s))", (values, *self.ends)
 
 
 def among(field: str, values: Iterable[int] | Iterable[str]) -> Lookup:
     """`filter(among("pk", ids))` is `filter(pk__in=ids)` with one parameter for all, in a tenth of the time."""
-    return _Among(F(field), msgspec.json.encode(list(values)).decode())
+    listed: list[Any] = list(values)
+    lookup = _Among(F(field), msgspec.json.encode(listed).decode())
+    if listed and isinstance(listed[0], int) and max(listed) - min(listed) < 4 * len(listed):
+        lookup.ends = (min(listed), max(listed))
+    return lookup
 
 
 def unseen(*pks: int) -> RawSQL:
@@ -93,8 +101,10 @@ def update(model: type[Model], column: str, ids: Sequence[int], values: Sequence
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             source = "unnest(%s::bigint[], %s::float8[]) AS new (id, value)"
-            statement = f"UPDATE {table} SET {column} = new.value FROM {source} WHERE {table}.id = new.id"
-            cursor.execute(statement, [f"{{{','.join(map(str, numbers))}}}" for numbers in (ids, values)])
+            rows = f"{table}.id = new.id AND {table}.id BETWEEN %s AND %s"
+            arrays = [f"{{{','.join(map(str, numbers))}}}" for numbers in (ids, values)]
+            ends = [int(min(ids, default=0)), int(max(ids, default=0))]
+            cursor.execute(f"UPDATE {table} SET {column} = new.value FROM {source} WHERE {rows}", [*arrays, *ends])
         else:
             cursor.executemany(f"UPDATE {table} SET {column} = %s WHERE id = %s", list(zip(values, ids, strict=True)))
 

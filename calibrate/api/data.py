@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import fields
 from datetime import datetime
 from functools import partial
-from typing import IO, Any, cast
+from pathlib import Path
+from typing import IO, Any
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -58,7 +59,12 @@ def _options(given: _Options) -> outcome.Options:
 
 
 def _sources(files: list[UploadedFile]) -> list[Source]:
-    return [Source(file.name or "", partial(cast, IO[bytes], file.file)) for file in files]
+    return [Source(file.name or "", partial(_open, file)) for file in files]
+
+
+def _open(file: Any) -> IO[bytes]:
+    """A large upload is opened by its path, since reading through its wrapper is slow."""
+    return Path(file.temporary_file_path()).open("rb") if hasattr(file, "temporary_file_path") else file.file
 
 
 def _run(request: HttpRequest, slug: str, records: Iterable[Record], options: _Options) -> outcome.Report:

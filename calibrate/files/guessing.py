@@ -278,4 +278,6 @@ def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -
     reasons = [column for column in reasons if folded(column) == "rationale"] or reasons
     if has("verdict") and len(reasons) == 1 and not has("rationale"):
         found.append(Entry("rationale", reasons[0]))
+    if len(judges := [entry.name for entry in found if entry.field == "verdict"]) == 1:
+        found = [e._replace(name=judges[0]) if (e.field, e.name) == ("rationale", "judge") else e for e in found]
     yield from sorted(found, key=lambda entry: columns.index(entry.source))

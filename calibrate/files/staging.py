@@ -25,6 +25,8 @@ _ITEM_COLUMNS = "key digest category model_a model_b question length_a length_b 
 _VERDICT_KEY = ["item_id", "judge_id", "criterion_id", "order", "sample"]
 _VERDICT_COLUMNS = [*_VERDICT_KEY, "value", "score_a", "score_b", "probabilities", "rationale", "cost_usd"]
 _LABEL_COLUMNS = ["item_id", "criterion_id", "annotator_id", "value", "seconds", "current"]
+_REMEMBERED = 200_000
+"""How many new items' ids an import holds in memory. Those of any more are looked up."""
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -51,6 +53,9 @@ class Stage:
         self.judges = {judge.name: judge for judge in Judge.objects.filter(project=project)}
         self._not_ours = set(Version.objects.filter(judge__project=project).values_list("judge", flat=True))
         self._not_ours |= {judge.pk for judge in self.judges.values() if judge.members}
+        self._new: dict[str, int] = {}
+        self._unjudged: set[int] = set()  # Those of them that have no verdict yet.
+        self._purged: set[int] = set()
         self._people: dict[str, int] = {}
         self._replaced: list[int] = []
         self._replacements: list[tuple[Any, ...]] = []
@@ -74,8 +79,11 @@ class Stage:
         self.writer.submit(self._store_items, made)
 
     def _store_items(self, made: list[_NewItem]) -> None:
-        stored = self._items.filter(db.among("key", [item.record.id for item in made]))
-        known = {row[0]: row for row in stored.values_list(*_ITEM_COLUMNS[:6])}
+        keys = {item.record.id for item in made}
+        if self.batch.intake_id == self.intake.pk and len(self._new) < _REMEMBERED:
+            keys = {key for key in keys if key in self._new}
+        stored = self._items.filter(db.among("key", keys)).values_list(*_ITEM_COLUMNS[:6]) if keys else []
+        known = {row[0]: row for row in stored}
         rows, bodies = [], []
         for record, row, body in made:
             if record.id in known:
@@ -91,6 +99,9 @@ class Stage:
             newest = Item.stored.filter(intake=db.unseen(self.intake.pk)).order_by("-pk")[: len(rows)]
             ids = sorted(newest.values_list("pk", flat=True))
             db.insert(Content, ["item_id", "body"], zip(ids, bodies, strict=True))
+        if len(self._new) < _REMEMBERED:
+            self._new.update(zip((row[0] for row in rows), ids, strict=True))
+            self._unjudged.update(ids)
         self.counts.update(items=len(rows), known_items=len(made) - len(rows))
 
     def _check_shape(self, record: ItemRecord) -> None:
@@ -113,8 +124,11 @@ class Stage:
 
     def _item_ids(self, chunk: Sequence[VerdictRecord | LabelRecord]) -> dict[str, int]:
         keys = {record.item_id for record in chunk}
-        found = list(self._items.filter(db.among("key", keys)).values_list("key", "pk", "purged"))
-        ids, self._purged = {key: pk for key, pk, _ in found}, {pk for _, pk, purged in found if purged}
+        ids, self._purged = {key: self._new[key] for key in keys if key in self._new}, set()
+        if others := keys - ids.keys():
+            for key, pk, purged in self._items.filter(db.among("key", others)).values_list("key", "pk", "purged"):
+                ids[key] = pk
+                self._purged.update([pk] if purged else [])
         if len(ids) < len(keys):
             lost = next(record for record in chunk if record.item_id not in ids)
             other = Batch.objects.filter(project=self.project, items__key=lost.item_id).first()
@@ -151,8 +165,10 @@ class Stage:
 
     def _store_verdicts(self, made: list[tuple[VerdictRecord, tuple[Any, ...], tuple[Any, ...]]]) -> None:
         items, judges = ({key[part] for _, key, _ in made} for part in (0, 1))
-        stored = Verdict.stored.filter(db.among("item", items), judge__in=db.unseen(*judges))
-        known = {row[:-1]: row[-1] for row in stored.values_list(*_VERDICT_KEY, "digest")}
+        judged = items - self._unjudged
+        self._unjudged -= items
+        stored = Verdict.stored.filter(db.among("item", judged), judge__in=db.unseen(*judges))
+        known = {row[:-1]: row[-1] for row in stored.values_list(*_VERDICT_KEY, "digest")} if judged else {}
         rows, unparsed = [], 0
         for record, key, rest in made:
             if key not in known:

@@ -7,6 +7,7 @@ import pytest
 from annotations import db
 from annotations.errors import InputError
 from annotations.models import Content, Item
+from calibrate.files import staging
 from judges.models import Verdict
 from tests import data
 from tests.data import singles, verdict
@@ -15,10 +16,12 @@ pytestmark = pytest.mark.django_db(transaction=True)
 COUNT = db.CHUNK + 500
 
 
-def test_repeats_across_chunks_count_once_and_every_item_keeps_its_own_text():
+@pytest.mark.parametrize("remembered", [0, 10, 10 * COUNT])
+def test_repeats_across_chunks_count_once_and_every_item_keeps_its_own_text(monkeypatch, remembered):
+    monkeypatch.setattr(staging, "_REMEMBERED", remembered)
     rows = [row | {"response": f"Reply to {row['id']}"} for row in singles(COUNT)]
     said = [verdict(n, "pass") for n in range(COUNT)]
-    found = data.load([*rows, *rows[:300], *said, *said[:300]]).imported
+    found = data.load([*rows, *rows[:150], *rows[-150:], *said, *said[:300]]).imported
     assert (found.items, found.known_items, found.verdicts, found.known_verdicts) == (COUNT, 300, COUNT, 300)
     assert all(c.texts.responses == [f"Reply to {c.item.key}"] for c in Content.objects.select_related("item"))
     assert not Item.objects.filter(priority=None).exists()
