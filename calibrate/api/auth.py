@@ -17,7 +17,7 @@ class Bearer(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
         found = accounts.find_token(token)
-        if found is None or (role := access.role_in(found.project, found.user)) is None:
+        if found is None or (role := access.role_in(found.project, found.user)) is None or found.project.deleting:
             return None
         if request.resolver_match and request.resolver_match.kwargs.get("project") not in (None, found.project.slug):
             raise Http404
