@@ -69,3 +69,10 @@ def test_a_practice_items_key_follows_its_sides(db, signed_in):
     for swapped, key in ((True, "second"), (False, "first")):
         Task.objects.update(swapped=swapped)
         assert newcomer.get("/p/p/label").context["hand"]["tasks"][0]["practice"] == {"overall": key}
+
+
+def test_sides_never_turn_a_single_responses_scale_round(db):
+    task = data.take(data.annotator(data.load(data.singles(1), scale="1-5")))
+    task.swapped = True
+    labelling.label(task, {"overall": 2})
+    assert Label.objects.get().value == "2"

@@ -8,7 +8,7 @@ from annotations.errors import InputError
 from annotations.models import Project
 from calibrate.audits.comparison import Comparison
 from calibrate.audits.findings import Finding, Measure
-from calibrate.judging import runs
+from calibrate.judging import runs, status
 from calibrate.management import base
 from calibrate.reports.figure import money
 from calibrate.routing import refresh
@@ -49,7 +49,8 @@ class Command(base.Command):
         """Carries the run out, and gives the most that it can have cost."""
         run = runs.perform(run, self.tell)
         if run.state != Run.State.DONE:
-            raise InputError(f"{run.get_state_display()}. {run.error} Give the command again to carry on.")
+            advice = "Give a higher --max-cost" if run.state == Run.State.CAPPED else "Give the command again"
+            raise InputError(" ".join(filter(None, (f"{status.of(run).title}.", run.error, f"{advice} to carry on."))))
         return tallies.spending(run.answers.all()).known_cost + run.at_risk
 
     def compared(self, result: Comparison | None, json: bool) -> None:

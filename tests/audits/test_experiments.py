@@ -7,6 +7,7 @@ import pytest
 from django.core.management import CommandError
 
 from annotations.models import Item, Project
+from calibrate import purge
 from calibrate.models.audits import Probe
 from judges import endpoints
 from judges.models import Answer, Verdict
@@ -137,6 +138,7 @@ def test_a_study_finds_the_vain_judge_and_can_be_rerun_from_its_bundle(study, mo
     command(capsys, "import", "offline", bundle / "items.jsonl", bundle / "verdicts.jsonl")
     for name, lift in lifts.items():
         assert data.figures(Project.objects.get(slug="offline"), name)["self_preference_lift"].value == lift["value"]
+    assert purge.purge(Project.objects.get(slug="s"), purge.Choice(["1:1-3"])).bundles == [str(bundle.resolve())]
 
 
 def test_a_study_writes_over_nothing_but_its_own(study, mock, capsys, tmp_path):

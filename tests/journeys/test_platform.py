@@ -59,7 +59,7 @@ def test_a_release_waits_for_the_days_labels_and_stops_when_the_judge_gets_worse
         mine.read(api.patch("/settings", json={"budget": LABELS, "overlap": 0, "strategy": "random"}))
 
         for day in ("monday", "tuesday", "wednesday"):
-            assert mine.feed(api, day, items(day, 2), "grader")["state"] == "done"
+            assert mine.feed(api, day, items(day, 2))["state"] == "done"
             assert "Too little data to tell" in mine.objections(api)[-1]
             label(annotators)
             assert mine.objections(api) == []
@@ -68,11 +68,12 @@ def test_a_release_waits_for_the_days_labels_and_stops_when_the_judge_gets_worse
         thursday = items("thursday", 26)
         mine.read(api.post("/records", json={"batch": "thursday", "items": thursday}))
         assert mine.objections(api) == ["The judge has not been run on 80 of the 80 items. Run it first."]
-        mine.feed(api, "thursday", thursday, "grader")
+        mine.feed(api, "thursday", thursday)
         label(annotators)
         assert mine.objections(api) == ["The newest batch's estimate is below the limit."]
         limit = {"min": {"kappa": 0.6}}
         assert mine.read(api.post("/gate", json=limit | {"pooled": True}))["passed"]
+        assert api.post("/records", json={"bacth": "friday", "items": thursday}).status_code == 422
         assert api.post("/gate?batch=thursday", json=limit).status_code == 422
 
         assert mine.read(api.get("/batches"))[0] == {"name": "thursday", "size": ITEMS, "tasks_done": LABELS}

@@ -12,13 +12,14 @@ from django.db.models import Sum
 from annotations import db
 from annotations.errors import InputError, quoted
 from annotations.models import Item, Project
+from calibrate import bundles
 from calibrate.audits import families
 from calibrate.audits.bench import Purse
 from calibrate.audits.study.plan import Model, Plan, Question
 from calibrate.audits.study.results import Results, results
 from calibrate.files import importer, sources
 from calibrate.files.outcome import Options
-from calibrate.judging import runs
+from calibrate.judging import runs, status
 from judges import endpoints, versions
 from judges.models import Answer, Endpoint, Run, Verdict, Version
 from judges.prices import Tariff
@@ -50,6 +51,7 @@ class Study:
         tariffs = [self._tariff(model) for model in plan.models]
         drafts = [self._draft(model, tariff) for model, tariff in zip(plan.models, tariffs, strict=True)]
         self.folder.mkdir(parents=True, exist_ok=True)
+        bundles.remember(self.project, self.folder)
         self._document("settings.json", msgspec.structs.replace(plan, questions="questions.jsonl"))
         self._write("questions.jsonl", (question._asdict() for question in questions))
 
@@ -167,10 +169,11 @@ class Study:
         run = runs.perform(runs.create(version, max_cost=self.purse.left), tell)
         self.purse.spent += run.answers.aggregate(cost=Sum("cost_usd", default=0.0))["cost"] + run.at_risk
         self.purse.known &= Tariff.of(version).is_known
-        if run.state == Run.State.CAPPED:
+        if run.state == Run.State.CAPPED and self.purse.cap is not None:
             raise self.purse.empty()
         if run.state != Run.State.DONE:
-            raise InputError(f"{version.name} did not finish judging. {run.error} Run the study again to carry on.")
+            why = run.error or f"{status.of(run).title}."
+            raise InputError(f"{version.name} did not finish judging. {why} Run the study again to carry on.")
 
     def _verdicts(self, judges: list[Version]) -> Iterable[dict[str, Any]]:
         """In the form that `calibrate import` reads, with each raw reply as the rationale."""
