@@ -12,7 +12,7 @@ from calibrate.reports.figure import Figure
 
 WAYS = {
     "audit": "Drawn at random by the queue",
-    "routed": "Routed to people by the queue's priority",
+    "routed": "Targeted by the queue",
     "random": "Imported with labels, as a random sample",
     "chosen": "Imported with labels, or picked by a lead",
 }
@@ -80,8 +80,8 @@ class Card(msgspec.Struct):
     def cautions(self) -> list[str]:
         cases = {
             "This project is simulated: no person gave these labels.": self.simulated,
-            "Routed items are those that the judge was least sure of. They are harder than the rest, so a judge will "
-            "score lower on this set than on the whole project.": self.chosen.get("routed"),
+            "Targeted items are those that the judge may have got wrong. They are harder than the rest, so a judge "
+            "will score lower on this set than on the whole project.": self.chosen.get("routed"),
             "Some items were not drawn at random. Figures on them speak for those items only.": self.chosen.get(
                 "chosen"
             ),

@@ -43,8 +43,8 @@ def outlook(project: Project, estimate: Estimate) -> str:
     if estimate.cost_high >= room:
         return f"The budget has {money(room)} left. The run stops there, which would leave nothing for labels."
     rest, each = room - estimate.cost_high, _label_price(batches[0])
-    labels = f", or about {floor(rest / each):,} labels" if each else ""
-    return f"The budget has {money(room)} left, so people will have at least {money(rest)}{labels}."
+    labels = f": about {floor(rest / each):,} labels" if each else ""
+    return f"The budget has {money(room)} left, so people should get {money(rest)} or more{labels}."
 
 
 def binds(project: Project, tariff: Tariff, max_cost: float | None) -> bool:

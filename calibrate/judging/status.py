@@ -84,7 +84,8 @@ def state_of(run: Run) -> str:
 
 
 def of(run: Run) -> Status:
-    progress, spent = Progress(**run.progress), Spending(**run.spending)
+    progress = Progress(**run.progress)
+    spent = Spending(**run.spending) if run.spending else tallies.spending(run.answers.all())
     conflicts = progress.conflicts / progress.compared if progress.compared else None
     saved = progress.saved * spent.cost / spent.calls if spent.calls and spent.cost is not None else None
     name = run.version.judge.name

@@ -113,7 +113,7 @@ def test_two_weeks_of_comparing_models_within_a_budget(install, browser):
                 define_and_try(lead)
             else:
                 click(lead, "See the price and run it")
-            expect(lead.get_by_text("so people will have at least $")).to_be_visible()
+            expect(lead.get_by_text("so people should get $")).to_be_visible()
             click(lead, re.compile(r"^Run on \d+ items"))
             expect(lead.get_by_text("Done. People's labels will show")).to_be_visible()
             expect(lead.get_by_text(f"{PAIRS} of {PAIRS} verdicts")).to_be_visible()

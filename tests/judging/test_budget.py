@@ -24,7 +24,7 @@ def budgeted(items, budget):
 def test_people_get_what_the_judge_leaves(mock):
     project = budgeted(10, "$12")
     version = define(project, mock, **A_DOLLAR_A_CALL)
-    assert "at least $2.00, or about 4 labels" in status.quote(project, tallies.estimate(version))
+    assert "$2.00 or more: about 4 labels" in status.quote(project, tallies.estimate(version))
     assert run(version).state == "done" and Batch.objects.get().judge_cost == 10
     person = data.annotator(project)
     data.work(person, 4, lambda key: "pass")

@@ -176,7 +176,7 @@ def test_a_large_projects_pages_read_no_replies_and_say_what_is_being_counted(mo
     }
     with CaptureQueriesContext(connection) as queries:
         assert all('hx-trigger="load delay' in lead.get(f"/p/p/{path}").text for path in expected)
-    assert not [query for query in queries if re.search(r"(COUNT|SUM)\(.*(judges_|annotations_item)", query["sql"])]
+    assert not re.search(r"(COUNT|SUM)\(.*(judges_|annotations_item)", "\n".join(str(q["sql"]) for q in queries))
     work()
     for path, text in expected.items():
         page = lead.get(f"/p/p/{path}").text
