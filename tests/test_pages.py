@@ -199,6 +199,10 @@ def test_the_overview_says_when_to_stop(db, signed_in):
     assert "would give the judge&#x27;s accuracy within 5 points" in page.text
     data.work(person, page.context["seen"].labels_needed + 40, truth)
     assert "Enough to decide" in client.get("/p/p/").text
+    load(pairs(20, 300), batch="next week")
+    page = client.get("/p/p/")
+    assert page.context["advice"].title == "Run this judge"
+    assert "with no verdict counts as wrong" in page.text
 
 
 def test_a_rough_share_is_never_rounded_to_all_or_nothing():

@@ -55,7 +55,7 @@ class Overview(msgspec.Struct):
     has_signal: bool
     estimated: bool
     held: int
-    partly_judged: bool
+    partly_judged: bool  # It has yet to see the items that the queue serves next, or has seen only labelled ones.
     items_needed: int | None  # For a first estimate or, with one, for a NARROW one. None if more labels will not do it.
     labels_needed: int | None
     minutes_needed: int | None
@@ -96,7 +96,7 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
         items_needed=items_needed,
         labels_needed=needed,
         held=needs.held(reading),
-        partly_judged=reading.follows_labels or not reading.has_verdict.any(),
+        partly_judged=reading.follows_labels or not reading.has_verdict.any() or _newest_unjudged(reading),
         minutes_needed=None if needed is None else ceil(needed * (effort.pace or budget.ASSUMED_SECONDS) / 60),
         labelled_table=estimator.table(reading.counts_of_labelled).round().astype(int).tolist(),
         table=estimator.table(reading.counts).tolist(),
@@ -114,6 +114,12 @@ def comparison(project: Project, batch: str | None) -> list[Figure]:
         available = agreement.statistics_for(criterion.scale)
         figures += Reading(frame, criterion, judge).estimated({name: available[name] for name in _COMPARED})
     return figures
+
+
+def _newest_unjudged(reading: Reading) -> bool:
+    items = reading.frame.items
+    newest = (items["batch"] == items["batch"].max()) & (items["purged"] == 0)
+    return bool(2 * (newest & ~reading.verdicts.judged & ~reading.people.labelled).sum() > newest.sum())
 
 
 def _bands(reading: Reading) -> list[Band]:

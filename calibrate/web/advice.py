@@ -75,7 +75,7 @@ def next_step(scope: Scope, seen: "Overview", left: int | None) -> Advice:
     if seen.labelled >= seen.items:
         return advise("Take the gold labels", "Every item is labelled.", "Download gold labels", "gold")
     if seen.partly_judged:
-        text = "Run it on the other items, or import its verdicts on them, so that it can be measured."
+        text = "Run it on the other items, or import its verdicts on them. Labels then measure it and find its errors."
         return advise("Run this judge", text, "Judges", "judges")
     if seen.estimated and left == 0:
         text = "The budget is spent. Raise it to fix more of the judge's errors."
