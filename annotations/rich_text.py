@@ -143,6 +143,8 @@ def _code(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     code, info = tokens[index].content, tokens[index].info.strip()
     lexer = _lexer(info.split()[0].lower()) if info and len(code) <= _MAX_HIGHLIGHTED else None
     body = highlight(code, lexer, HtmlFormatter(nowrap=True, classprefix="t-")) if lexer else html.escape(code)
+    if body.count("\n") > 1 and len(code) <= _MAX_HIGHLIGHTED:  # Numbers tell a new line from a wrapped one.
+        body = re.sub(r"(?m)^.*\n", r'<span class="line">\g<0></span>', body)
     caption = f'<div class="language">{html.escape(info)}</div>' if info else ""
     return f'{caption}<pre tabindex="0"><code>{body}</code></pre>'
 

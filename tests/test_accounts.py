@@ -33,6 +33,11 @@ def test_an_invitation_takes_a_budget_in_money_with_its_price(project, signed_in
     assert (Project.objects.get().budget, Project.objects.get().price_per_label) == ("$200", 0.5)
 
 
+def test_a_second_invitation_does_not_cap_an_uncapped_project(project, signed_in):
+    page = signed_in(project).post("/p/p/team/invitations", {"role": "annotator", "budget": "none"})
+    assert page.context["invite"]["budget"].value() == "none"
+
+
 def test_an_invitation_asks_for_the_budget_and_works_once(project, signed_in, client):
     lead = signed_in(project)
     assert 'value="100%"' in lead.get("/p/p/team/access").text

@@ -182,3 +182,18 @@ def test_two_annotators_disagree_and_the_lead_settles_freezes_and_downloads(inst
         assert hashlib.sha256(content).hexdigest() == lead.input_value("#hash")
     assert json.loads(content)["label"] == "fail"
     assert b"example.com" not in content
+
+
+def test_settings_ask_only_what_applies(desk, install):
+    page = desk([*data.singles(2), data.label(0, "pass")])
+    page.goto(f"{install.url}/p/p/settings#id_overlap")
+    expect(page.get_by_label("Share that gets a second label")).to_be_visible()
+    expect(page.get_by_text("What does this edit change?")).to_be_hidden()
+    page.get_by_label("Guidelines").fill("Be strict.")
+    page.get_by_label("Only the wording").check()
+    page.get_by_role("button", name="Save guidelines").click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    page.get_by_role("link", name="Add a criterion").click()
+    expect(page.get_by_label("Scale or categories")).to_be_hidden()
+    page.get_by_label("Kind of label").select_option("A score on a scale")
+    expect(page.get_by_label("Scale or categories")).to_be_visible()

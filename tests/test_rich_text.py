@@ -98,6 +98,12 @@ def test_nothing_is_fetched_and_a_formula_cannot_carry_markup():
     assert "<img src=x onerror=y>" in page.text
 
 
+def test_numbering_the_lines_of_code_changes_no_character():
+    code = 'def f():\n    """One\n\n    <two>"""\n\treturn 1\n'
+    markup = rich_text.render(f"```python\n{code}```")
+    assert (Page(markup).text, markup.count('class="line"')) == (f"python{code}", 5)
+
+
 def test_a_miscounted_list_and_a_ragged_table_are_not_repaired():
     assert '<li value="7">' in rich_text.render("1. one\n7. two")
     assert "surplus" in rich_text.render("|a|b|\n|-|-|\n|1|2|surplus|")

@@ -35,7 +35,9 @@ def _page(request: HttpRequest, project: Project, invite: InviteForm | None = No
     newest = Batch.objects.filter(project=project).first()
     share = budget.suggested_share(newest)
     size = f" ({round(share * newest.size):,} of the newest batch's {newest.size:,})" if newest else ""
-    invite = invite or InviteForm(initial={"budget": project.budget or f"{share:.0%}"})
+    # The suggestion is filled in only for the first invitation. After that, no cap is what the lead chose.
+    asked = project.invitations.exists() or project.memberships.filter(role=Role.ANNOTATOR).exists()
+    invite = invite or InviteForm(initial={"budget": project.budget or ("none" if asked else f"{share:.0%}")})
     invite.fields["budget"].help_text = (
         f"Labelling stops there. We suggest {share:.0%} of the items{size}. "
         "Or give a number of labels, none, or money ($200), which pays for the judge's runs too."
