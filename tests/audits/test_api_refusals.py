@@ -19,6 +19,7 @@ LIMIT = '{"min": {"kappa": 0.6}}'
         ("POST", "/gate", '{"kappa": 0.6}', 422, "no field 'kappa'"),
         ("POST", "/gate", '{"min": {"kappa": "high"}}', 422, "'min.kappa': Input should be a valid number"),
         ("POST", "/gate", "{'min': 1}", 400, "Send a JSON object"),
+        ("POST", "/simulate", '{"judge": ["a\\u0000"], "runs": 1000}', 422, "remove the null"),
         ("GET", "/comparison", "", 422, "'other' is missing"),
     ],
 )

@@ -11,6 +11,7 @@ from annotations.errors import InputError, quoted
 from calibrate.audits import families
 
 MAX_PAIRS = 200_000
+_EXAMPLE = "docs/studies.md has one to copy."
 Name = Annotated[str, Meta(max_length=80)]
 Price = Annotated[float, Meta(ge=0, le=1e6)]
 
@@ -73,7 +74,7 @@ def read(path: Path) -> tuple[Plan, list[Question]]:
         text = path.read_text("utf-8-sig")
         plan = msgspec.convert(msgspec.json.decode(text) if path.suffix == ".json" else tomllib.loads(text), Plan)
     except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as a study: {str(error).replace('$.', '')}.") from None
+        raise InputError(f"{path} cannot be read as a study: {str(error).replace('$.', '')}. {_EXAMPLE}") from None
     questions = _questions(path.parent / plan.questions)
     if len(questions) * len(plan.pairings) > MAX_PAIRS:
         raise InputError(f"A study can have at most {MAX_PAIRS:,} pairs. Use fewer questions or models.")

@@ -12,7 +12,12 @@ class Command(auditing.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         parser.add_argument(
-            "--kind", action="append", default=[], choices=probes.KINDS, help="by default the first three"
+            "--kind",
+            action="append",
+            default=[],
+            choices=probes.KINDS,
+            metavar="KIND",
+            help="%(choices)s; by default the first three",
         )
         parser.add_argument("--sample", type=int, default=probes.SAMPLE, metavar="N", help="default: %(default)s")
         parser.add_argument("--paraphraser", metavar="JUDGE", help="whose model rewords; by default the judge's own")
