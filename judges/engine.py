@@ -6,15 +6,13 @@ flight. A call is sent only if the cap would hold even though it, and all those 
 
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
-from annotations.texts import Texts
-from judges import versions
-from judges.cases import Case, Docket, Outcome
+from judges.cases import Case, Outcome
 from judges.models import Answer, Version
 from judges.prices import Tariff
 from judges.providers import Client, Completion, ProviderError
@@ -205,11 +203,3 @@ class Engine:
     def _fail(self, error: ProviderError) -> None:
         self._error = self._error or error
         self.stop()
-
-
-def judge_texts(version: Version, texts: Sequence[Texts], max_cost: float | None = None) -> list[Entry]:
-    """Judges texts that are not items, and stores nothing. An entry's `case.item` is minus one, less its position."""
-    versions.check_runnable(version, max_cost)
-    docket, ledger = Docket(version.judge.project, version.spec), Ledger()
-    Engine(version, ledger, max_cost).run(c for n, shown in enumerate(texts) for c in docket.cases(-1 - n, shown))
-    return ledger.entries

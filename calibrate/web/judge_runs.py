@@ -33,9 +33,10 @@ def opinions(version: Version, item_ids: list[int]) -> list[dict[str, Any]]:
     for vote in Verdict.objects.filter(judge=version.judge, item__in=item_ids).order_by("sample", "order"):
         votes[vote.item_id, vote.criterion_id].append(vote)
     items = Item.objects.select_related("content").in_bulk(item_ids)
-    found = Summary.objects.filter(judge=version.judge, item__in=item_ids).select_related("criterion")
+    criteria = [rubric.criterion for rubric in version.spec.rubrics]  # Without them the index cannot find the items.
+    found = Summary.objects.filter(judge=version.judge, criterion__in=criteria, item__in=item_ids)
     rows = []
-    for summary in found.order_by("item", "criterion"):
+    for summary in sorted(found.select_related("criterion"), key=lambda s: (s.item_id, s.criterion_id)):
         cast = votes[summary.item_id, summary.criterion_id]
         reason = min(cast, key=lambda vote: (vote.value != summary.value, vote.order), default=None)
         rows.append({"item": items[summary.item_id], "summary": summary, "votes": cast, "reason": reason})

@@ -77,6 +77,7 @@ def define_and_try(lead):
 def hand_over(lead, batch):
     """Freezes the batch's labels, and returns them as preferences."""
     tab(lead, "Gold sets")
+    lead.wait_for_url("**/gold*")
     if lead.get_by_label("Batch").count():
         with lead.expect_navigation():
             lead.get_by_label("Batch").select_option(batch)
@@ -99,7 +100,8 @@ def test_two_weeks_of_comparing_models_within_a_budget(install, browser):
         lead.goto(f"{project}/settings")
         lead.get_by_label("Budget for each batch").fill(f"${BUDGET}")
         lead.get_by_label("price per label").fill(str(PRICE))
-        click(lead, "Save budget")
+        with lead.expect_navigation():
+            click(lead, "Save budget")
         assert "/join/" in pages.invitation(lead, project)
         install.run("endpoint", "openai", "--provider=openai", f"--base-url={mock.url}/v1", "--project=support")
         annotators = [install.client(token) for token in install.annotator_tokens("support", 3)]

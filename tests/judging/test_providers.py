@@ -96,9 +96,16 @@ def test_a_bad_key_or_model_stops_the_run_at_once(mock, provider, status, said):
     assert said.replace(KEY, "[key]") in stopped.error and not Answer.objects.exists()
 
 
-def test_a_rate_limit_holds_back_every_call(mock):
-    limited = Say("Slow down", status=429, headers={"Retry-After": "1"})
-    mock.script = lambda call: limited if call.number == 1 else Say(prefers_apple(call), delay=0.3 * (call.number == 2))
+def test_a_rate_limit_holds_back_every_call(mock, monkeypatch):
+    clients = []
+    monkeypatch.setattr(client.Client, "__enter__", lambda self: clients.append(self) or self)
+
+    def script(call):
+        if call.number == 2:
+            services.wait_until(lambda: clients[0].not_before, "the limit to be heard")
+        return Say("Slow down", status=429, headers={"Retry-After": "1"}) if call.number == 1 else prefers_apple(call)
+
+    mock.script = script
     once(mock, "openai", items=6, endpoint={"concurrency": 2})
     assert mock.calls[-3].time - mock.calls[1].time >= 1
     assert 25 < client._retry_after({"retry-after": formatdate(time() + 60, usegmt=True)}) <= 60

@@ -194,10 +194,8 @@ def test_purged_items_are_never_sent_and_a_late_reply_loses_its_text(mock, monke
     assert set(Verdict.objects.values_list("rationale", "value")) == {("", "a")}
 
 
-def test_texts_and_plain_completions_store_nothing(mock):
+def test_a_plain_completion_stores_nothing(mock):
     version = define(data.load(data.pairs(1)), mock)
-    entries = engine.judge_texts(version, [Item.objects.get().content.texts])
-    assert sorted((entry.slot, entry.outcome.value) for entry in entries) == [(("ab", 0), "a"), (("ba", 0), "a")]
     (completion,) = providers.complete(version.endpoint, [providers.Request("m", "", "Steps?")])
     assert completion.text.startswith("1. Read") and not Answer.objects.exists()
 
