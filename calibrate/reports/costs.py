@@ -80,7 +80,8 @@ def judge_costs(frame: Frame, judges: list[Judge]) -> dict[int, Figure]:
             figures[judge.pk] = figure.exactly(dollars, priced)
         else:
             known = f"only {priced:,.0f} of its {parsed:,.0f} verdicts have" if priced else "none of its verdicts has"
-            figures[judge.pk] = figure.withheld(priced, f"Unknown: {known} a cost_usd.")
+            why = f"Unknown: {known} a cost_usd." if parsed else "Unknown: it has no verdict on these items."
+            figures[judge.pk] = figure.withheld(priced, why)
     return figures
 
 

@@ -50,6 +50,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         context |= {
             "best": found.standings[0],
             "lead": _closest(found),
+            "answered": next((scope.url("results", batch=part.name) for part in found.batches if _estimated(part)), ""),
             "dots": result_charts.dots(found.standings, scope.criterion.kind != "ordered"),
             "rated": any(standing.rating or standing.judge_rating for standing in found.standings),
             "grids": [
@@ -74,6 +75,10 @@ def _closest(found: "Results") -> "Duel | None":
     best, *rivals = (standing.model for standing in found.standings)
     duels = [_duel(found, best, rival) for rival in rivals]
     return next((duel for duel in duels if duel is None or duel.winner != best), duels[0] if duels else None)
+
+
+def _estimated(part: "Slice") -> bool:
+    return bool(part.standings) and all(standing.people.value is not None for standing in part.standings)
 
 
 def _grid(title: str, models: list[str | None], slices: "list[Slice]") -> dict[str, Any]:

@@ -28,7 +28,7 @@ def test_an_erased_item_that_awaited_its_label_holds_up_no_other(db):
     assert data.figures(project)["accuracy"].n >= 75
 
 
-def test_a_new_batch_withholds_the_projects_point_estimates_until_it_has_been_audited(db):
+def test_a_new_batch_withholds_the_projects_point_estimates_until_it_has_been_audited(db, signed_in):
     rows, truth = made.rows(600)
     made.work(project := data.load(rows[:900], batch="week-1"), 100, truth, every=100)
     data.load(rows[900:], batch="week-2")
@@ -38,5 +38,6 @@ def test_a_new_batch_withholds_the_projects_point_estimates_until_it_has_been_au
     assert "300 items came in imports" in found["accuracy"].reason
     assert found["accuracy"].low < 0.5
     assert data.figures(project, batch="week-1")["accuracy"].value
+    assert "batch=week-1" in signed_in(project).get("/p/p/results").context["answered"]
     made.work(project, 30, truth, every=30)
     assert data.figures(project)["accuracy"].value
