@@ -14,7 +14,7 @@ class Command(base.Command):
     help = "List, add or change the model endpoints that leads can choose from."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name", nargs="?")
+        parser.add_argument("name", nargs="?", help="leave it out to list them")
         parser.add_argument("--provider", help=", ".join(Endpoint.Provider.values))
         parser.add_argument("--base-url", help="for a compatible server, such as http://localhost:8000/v1, or Azure")
         parser.add_argument("--api-key-env", metavar="VARIABLE", help="the environment variable that holds the key")
@@ -26,7 +26,7 @@ class Command(base.Command):
         parser.add_argument("--project", action="append", default=[], help="let this project use it; can be repeated")
         parser.add_argument("--revoke", action="append", default=[], metavar="PROJECT", help="undo --project")
         parser.add_argument("--all-projects", action=BooleanOptionalAction, help="let every project use it")
-        parser.add_argument("--remove", action="store_true")
+        parser.add_argument("--remove", action="store_true", help="delete it")
 
     def handle(self, name: str | None, project: list[str], revoke: list[str], remove: bool, **given: Any) -> None:
         settings = {key: given[key] for key in (*endpoints.SETTINGS, "all_projects") if given[key] is not None}

@@ -29,7 +29,7 @@ class Command(base.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("project")
-        parser.add_argument("file", type=Path, metavar="FILE.toml")
+        parser.add_argument("file", type=Path, metavar="FILE.toml", help="its definition: see docs/judges.md")
         parser.add_argument(
             "--max-cost",
             type=dollars,

@@ -12,7 +12,7 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("project")
         which = parser.add_mutually_exclusive_group(required=True)
-        which.add_argument("--id", nargs="+", action="extend", dest="ids", metavar="ID")
+        which.add_argument("--id", nargs="+", action="extend", dest="ids", metavar="ID", help="the items' ids")
         which.add_argument("--older-than", type=float, metavar="DAYS", help="imported more than this long ago")
         where = parser.add_mutually_exclusive_group()
         where.add_argument("--batch", default="", help="only in this batch")

@@ -10,7 +10,7 @@ class Command(base.Command):
     help = "Load a backup into an empty data folder or database."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path)
+        parser.add_argument("file", type=Path, help="one that `calibrate backup` wrote")
 
     def prepare(self) -> None:
         """The backup says which tables to make."""
