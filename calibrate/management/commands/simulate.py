@@ -25,7 +25,7 @@ class Command(base.Command):
         parser.add_argument("--strategy", help=f"{', '.join(STRATEGIES)}; default: the project's")
         parser.add_argument("--budget", default="0.2", help="a share (0.2), a number of labels (160) or money ($200)")
         parser.add_argument("--audit-share", help="from 0 to 1; default: the project's")
-        parser.add_argument("--runs", type=int, default=10)
+        parser.add_argument("--runs", type=int, default=10, help="how many times to replay; default: %(default)s")
         parser.add_argument("--json", action="store_true", help="one flat row a figure")
 
     def handle(self, project: str, json: bool, **options: Any) -> None:
