@@ -116,3 +116,13 @@ def test_an_archived_project_takes_no_labels_and_deleting_asks_for_its_name(proj
     assert (list(Project.objects.all()), Item.stored.count(), Label.stored.count()) == ([other], 4, 0)
     User.objects.filter(email="lead@example.com").update(is_admin=True)
     assert "Deleted the project" in lead.get("/activity").text
+
+
+def test_changing_a_password_signs_out_everywhere_else(project, signed_in):
+    lead = data.member(project, "lead", "lead")
+    lead.set_password(NEW["password"])
+    lead.save()
+    here, elsewhere = signed_in(project), signed_in(project)
+    form = {"oldpassword": NEW["password"], "password1": "another horse 10", "password2": "another horse 10"}
+    assert here.post("/password", form).url == "/"
+    assert (here.get("/").status_code, elsewhere.get("/").status_code) == (200, 302)
