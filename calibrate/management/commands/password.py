@@ -14,7 +14,7 @@ class Command(base.Command):
     help = "Print a one-time link with which someone sets a new password."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("email")
+        parser.add_argument("email", help="the account's address")
 
     def handle(self, email: str, **_: Any) -> None:
         user = User.objects.filter(email=email.strip().lower()).first()
