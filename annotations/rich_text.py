@@ -31,6 +31,7 @@ _LITERAL = re.compile(
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # The converter runs these environments' lines together, and browsers draw no enclosure but the box that we style.
 _LINES = re.compile(r"(\\begin|\\end)\{(?:aligned|gathered|gather\*?)\}")
+_LINE_GAP = re.compile(r"(?<=\\\\)\[[\d.]+(?:pt|em|ex|mm|cm)\]")
 _MISDRAWN = re.compile(r'linebreak=|<menclose (?!notation="box")')
 
 _HTML = {"p", "br", "hr", "em", "strong", "s", "a", "code", "pre", "span", "div", "blockquote", "ul", "ol", "li"}
@@ -128,7 +129,7 @@ def _formula(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
         return as_source
     display = "inline" if tokens[index].type == "math_inline" else "block"
     try:
-        mathml = convert(_LINES.sub(r"\1{align*}", source), display=display)
+        mathml = convert(_LINES.sub(r"\1{align*}", _LINE_GAP.sub("", source)), display=display)
     except Exception:  # The converter raises many kinds of error on malformed LaTeX.
         return as_source
     if _MISDRAWN.search(mathml) or not set(re.findall(r"</?([^\s/>]+)", mathml)) <= _MATH:
@@ -178,7 +179,9 @@ def readable_json(text: str) -> str:
         return msgspec.json.encode(msgspec.json.decode(string[0])).decode()
 
     try:
-        laid_out = msgspec.json.format(text, indent=2 if len(text) > 80 else 0)
+        laid_out = msgspec.json.format(text, indent=2 if 80 < len(text) <= _MAX_HIGHLIGHTED else 0)
+        if len(laid_out) > 10 * len(text):  # Nested so deeply that it would be mostly spaces.
+            return text
         return re.sub(r'"(?:[^"\\]|\\.)*"', unescaped, laid_out)
     except (ValueError, msgspec.DecodeError, RecursionError):
         return text

@@ -56,8 +56,8 @@ def test_markdown_code_and_maths_are_drawn():
 
 @pytest.mark.parametrize("name", ["aligned", "gathered", "align*", "split"])
 def test_a_derivation_keeps_its_lines(name):
-    markup = rich_text.render(f"$$\\begin{{{name}}}a &= b \\\\ c &= d\\end{{{name}}}$$")
-    assert (markup.count("<mtr>"), "&" in Page(markup).text) == (2, False)
+    markup = rich_text.render(f"$$\\begin{{{name}}}a &= b \\\\[4pt] c &= d\\end{{{name}}}$$")
+    assert (markup.count("<mtr>"), Page(markup).text.strip()) == (2, "a=bc=d")
 
 
 @pytest.mark.parametrize("formula", ["\\cancel{3} 4", "a \\\\ b"])
@@ -85,8 +85,9 @@ def test_a_block_runs_the_way_of_its_words(text, start):
         ('{"cut": "off', '{"cut": "off'),
         ('["\\ud800"]', '["\\ud800"]'),
         ("[" * 5000, "[" * 5000),
+        ("[" * 200 + "]" * 200,) * 2,
     ],
-    ids=["as written", "cut off", "half a character", "deep"],
+    ids=["as written", "cut off", "half a character", "too deep to read", "too deep to indent"],
 )
 def test_a_tools_json_is_made_readable_but_never_repaired(written, shown):
     assert rich_text.readable_json(written) == shown
@@ -127,6 +128,9 @@ PIECES = [
     "]: ",
     "![",
     "# ",
+    "> ",
+    "1. ",
+    "שלום",
     " ",
 ]
 
@@ -136,7 +140,7 @@ def test_no_word_vanishes_and_nothing_runs(pieces):
     text = "".join(f" w{n}x " if piece == "word" else piece for n, piece in enumerate(pieces))
     markup = rich_text.render(text)
     assert all(word in markup for word in re.findall(r"w\d+x", text))
-    assert Page(markup).attributes.keys() <= {"class", "tabindex", "start", "value"}
+    assert Page(markup).attributes.keys() <= {"class", "tabindex", "start", "value", "dir"}
 
 
 @given(st.text(), st.text())
