@@ -24,7 +24,7 @@ class Limits(Strict):
     judge: str = ""
     criterion: str = ""
     batch: str = ""
-    pooled: bool = False
+    newest: bool = False
 
 
 class Check(Schema):
@@ -57,7 +57,7 @@ def _built(build: Callable[..., Any], project: Project, **arguments: str) -> Any
 def gate(request: HttpRequest, project: str, limits: Limits) -> dict[str, Any]:
     """Whether the judge clears limits such as `{"min": {"kappa": 0.6}}`. The status is 200 either way: read `passed`.
 
-    Without `batch`, it checks the project and its newest batch; with `pooled`, the project alone.
+    It checks the project, or one `batch`. With `newest`, the newest batch's own estimate must clear the limits too.
     """
     from calibrate.audits.gate import gate
 

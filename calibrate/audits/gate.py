@@ -58,28 +58,28 @@ def gate(
     judge: str | None = None,
     criterion: str | None = None,
     batch: str | None = None,
-    pooled: bool = False,
+    newest: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Gate:
     """Checks each limit on every criterion that the judge has rated and that has such a figure.
 
-    Weeks of good batches would hide a bad one in the project's figure. So, unless `pooled`, the newest batch needs an
-    estimate of its own that clears the limit. Its interval need not: give `batch` for that.
+    Weeks of good batches would hide a bad one in the project's figure. With `newest`, the last batch must have been
+    judged, and its own estimate must clear the limit. Its interval need not: give `batch` for that.
     """
     limits = [_Limit(b, *limit) for b, given in (("min", minimums), ("max", maximums)) for limit in given.items()]
     _validate(limits)
     refresh.settle(project, progress)
     frame, who = Frame(project, projects.find_batch(project, batch)), subjects.judge(project, judge)
     batches = list(Batch.objects.filter(project=project, size__gt=0).order_by("-pk")[:2])
-    newest = Frame(project, batches[0]) if len(batches) > 1 and not (batch or pooled) else None
+    last = Frame(project, batches[0]) if newest and len(batches) > 1 and not batch else None
     readings = [
         Reading(frame, c, who) for c in ([subjects.criterion(project, criterion)] if criterion else frame.criteria)
     ]
     checks: list[Check] = []
     for reading in [reading for reading in readings if reading.verdicts.judged.any()] or readings:
-        checks += _checks(reading, limits, _whole_interval, bool(batch) or (len(batches) == 1 and not pooled))
-        if newest:
-            checks += _checks(Reading(newest, reading.criterion, who), limits, _estimate, True)
+        checks += _checks(reading, limits, _whole_interval, newest and last is None)
+        if last is not None:
+            checks += _checks(Reading(last, reading.criterion, who), limits, _estimate, True)
     for limit in limits:
         if not any(check.figure.name == limit.name for check in checks):
             raise InputError(f"{limit.name} does not apply to this judge. `calibrate report` shows what does.")
@@ -103,7 +103,8 @@ def _checks(
     figures, batch = {figure.name: figure for figure in reading.figures()}, reading.frame.batch
     if any(limit.name not in figures for limit in limits):
         figures |= {figure.name: figure for figure in Biases(reading.frame).figures(reading)}
-    gap = _gap(reading, complete)
+    gap, asked = _gap(reading, complete), reading.verdicts.judged
+    part = "" if asked.all() else f" The judge was asked only {asked.sum():,} of the {len(asked):,} items."
     for limit in limits:
         if figure := figures.get(limit.name):
             if gap or figure.value is None or figure.low is None:
@@ -112,7 +113,8 @@ def _checks(
                 # Only final accuracy is about these very items, and so can be known exactly.
                 outcome = False, "Too little data to tell: the judge or people gave every item the same value."
             else:
-                outcome = rule(figure, limit)
+                passed, reason = rule(figure, limit)
+                outcome = passed, reason + part * passed
             yield Check(figure, batch.name if batch else None, limit.bound, limit.value, *outcome)
 
 

@@ -79,18 +79,21 @@ def day(start, count=40, wrong=0, judged=True, labelled=True):
 )
 def test_good_history_does_not_carry_the_newest_batch(ninety, newest, passed, words):
     project = data.load(newest, batch="today")
-    found = gate(project, {"kappa": 0.55}, {})
+    found = gate(project, {"kappa": 0.55}, {}, newest=True)
     assert [(check.batch, check.passed) for check in found.checks] == [(None, True), ("today", passed)]
     assert found.passed == passed and words in found.checks[1].reason
-    assert gate(project, {"kappa": 0.55}, {}, pooled=True).passed
+    assert gate(project, {"kappa": 0.55}, {}).passed
     assert not gate(project, {"kappa": 0.55}, {}, batch="today").passed
 
 
 def test_a_small_unjudged_import_into_the_same_batch_holds_the_gate(ninety):
-    (check,) = gate(data.load(day(1000, 10, judged=False, labelled=False)), {"kappa": 0.5}, {}).checks
+    project = data.load(day(1000, 10, judged=False, labelled=False))
+    (check,) = gate(project, {"kappa": 0.5}, {}).checks
+    assert check.passed and "only 200 of the 210 items" in check.reason
+    (check,) = gate(project, {"kappa": 0.5}, {}, newest=True).checks
     assert not check.passed and "10 of the 10 items last imported" in check.reason
 
 
 def test_a_new_judge_need_not_go_back_over_old_batches(db):
     data.load(day(0, judged=False), batch="old")
-    assert gate(data.load(day(100), batch="new"), {"kappa": 0.6}, {}).passed
+    assert gate(data.load(day(100), batch="new"), {"kappa": 0.6}, {}, newest=True).passed

@@ -72,7 +72,7 @@ def test_a_release_waits_for_the_days_labels_and_stops_when_the_judge_gets_worse
         label(annotators)
         assert mine.objections(api) == ["The newest batch's estimate is below the limit."]
         limit = {"min": {"kappa": 0.6}}
-        assert mine.read(api.post("/gate", json=limit | {"pooled": True}))["passed"]
+        assert mine.read(api.post("/gate", json=limit))["passed"]
         assert api.post("/records", json={"bacth": "friday", "items": thursday}).status_code == 422
         assert api.post("/gate?batch=thursday", json=limit).status_code == 422
 
@@ -81,5 +81,5 @@ def test_a_release_waits_for_the_days_labels_and_stops_when_the_judge_gets_worse
             [c["after"]["name"] for c in period["changes"]] for period in mine.read(api.get("/drift"))["periods"]
         ]
         assert changed[:3] == [[], [], []] and "accuracy" in changed[3]
-    in_ci = install.attempt("gate", "support", "--min", "kappa=0.6")
+    in_ci = install.attempt("gate", "support", "--min", "kappa=0.6", "--newest")
     assert in_ci.returncode == 1 and "FAIL grader on overall in thursday: kappa is 0." in in_ci.stdout

@@ -18,13 +18,15 @@ class Command(base.Command):
         parser.add_argument("--judge", help="by default the active one")
         parser.add_argument("--criterion", help="by default all that the judge rates")
         scope = parser.add_mutually_exclusive_group()
-        scope.add_argument("--batch", help="only this batch; by default the project and its newest batch")
-        scope.add_argument("--pooled", action="store_true", help="only the project, whatever its newest batch shows")
+        scope.add_argument("--batch", help="only this batch; by default the whole project")
+        scope.add_argument(
+            "--newest", action="store_true", help="the newest batch's estimate must clear the limits too"
+        )
         parser.add_argument("--json", action="store_true")
 
     def handle(self, project: str, minimums: list[str], maximums: list[str], json: bool, **options: Any) -> None:
         found = projects.find(project)
-        scope = {key: options[key] for key in ("judge", "criterion", "batch", "pooled")}
+        scope = {key: options[key] for key in ("judge", "criterion", "batch", "newest")}
         # A figure that is given twice must meet the stricter limit.
         least, most = dict(sorted(map(_limit, minimums))), dict(sorted(map(_limit, maximums))[::-1])
         result = gate(found, least, most, progress=self.progress, **scope)
