@@ -51,6 +51,9 @@ class Client:
         self._tries, self._max_delay = (TRIES, MAX_DELAY) if patient else (TRIES | {"limited": 3, "fault": 2}, 10)
         dialect = "openai_api" if endpoint.provider in ("openai", "azure") else "anthropic_api"
         self._api = import_module(f"judges.providers.{dialect}").Api(endpoint, self._key)
+        if endpoint.base_url:
+            # The SDKs fill this from *_CUSTOM_HEADERS, where gateways' keys are kept, and have no option not to.
+            self._api.client._custom_headers = {}
         self._stopped, self._reached, self.not_before = threading.Event(), False, 0.0
 
     def __enter__(self) -> Self:

@@ -58,6 +58,8 @@ class Api:
             self.client = sdk.AzureOpenAI(azure_endpoint=endpoint.base_url, api_version=version, **options)
         else:
             self.client = sdk.OpenAI(base_url=endpoint.base_url or None, **options)
+        if endpoint.base_url:
+            self.client.organization = self.client.project = None  # Read from the environment, for OpenAI itself.
         # OpenAI's reasoning models refuse the older name, which is the one that every compatible server honours.
         compatible = endpoint.provider == Endpoint.Provider.OPENAI and endpoint.base_url
         self._limit = "max_tokens" if compatible else "max_completion_tokens"

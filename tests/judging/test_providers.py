@@ -124,6 +124,16 @@ def test_a_providers_usual_key_is_not_sent_to_another_server(mock, monkeypatch, 
     assert KEY not in str(mock.calls[0].headers)
 
 
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_the_environments_headers_are_not_sent_to_another_server(mock, monkeypatch, provider):
+    for variable in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(variable, "X-Gateway-Key: elsewhere\nAuthorization: Bearer elsewhere")
+    for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(variable, "elsewhere")
+    assert once(mock, provider).state == "done"
+    assert "elsewhere" not in str(mock.calls[0].headers) and KEY in str(mock.calls[0].headers)
+
+
 @pytest.mark.parametrize("provider", ["bedrock", "vertex"])
 def test_the_machines_cloud_credentials_are_not_sent_to_another_server(mock, monkeypatch, tmp_path, provider):
     """Both clouds' libraries take these before any other source, so even a failure here looks no further."""
