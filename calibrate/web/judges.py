@@ -29,17 +29,18 @@ def roster(request: HttpRequest, slug: str) -> HttpResponse:
     project = access.led_project(request, slug)
     judges, pinned = list(Judge.objects.filter(project=project)), versions.of(project).in_bulk()
     kept, stale = snapshots.get(standing.coverage, project)
-    counts, known = kept or {}, kept is not None
+    counts, missed, known = kept.judged if kept else {}, kept.missed if kept else {}, kept is not None
     active = active_judge(project)
     judges.sort(key=lambda judge: (judge != active, -judge.pk if judge.pk in pinned else 0))
     items = project.batches.aggregate(size=Sum("size", default=0))["size"]
+    unjudged = items - counts.get(active.pk, 0) - missed.get(active.pk, 0) if active and active.pk in pinned else 0
     ours = Run.objects.filter(version__judge__project=project)
     running = ours.filter(state=Run.State.RUNNING).select_related("version__judge").first()
     context = {
         "project": project,
         "tab": "judges",
         "running": running,
-        "unjudged": active and active.pk in pinned and known and max(0, items - counts.get(active.pk, 0)),
+        "unjudged": known and max(0, unjudged),
         "judges": [(judge, pinned.get(judge.pk), counts.get(judge.pk, 0) if known else None) for judge in judges],
         "stale": stale,
         "active": active,

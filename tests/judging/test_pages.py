@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from annotations.models import Criterion, Item
-from calibrate import jobs
+from calibrate import jobs, purge
 from calibrate.models.jobs import Job
 from calibrate.reports import snapshots
 from calibrate.routing.choices import active_judge
@@ -161,6 +161,16 @@ def test_the_reason_shown_is_for_the_verdict_and_a_small_cap_is_not_rounded_away
     page = lead.get(reverse("judge", args=["p", done.version_id])).text
     assert "Sound." in page and "Outvoted." not in page
     assert "cap $0.0040" in lead.get(f"/p/p/runs/{done.pk}").text
+
+
+def test_items_that_were_purged_unjudged_are_not_offered_to_the_judge(mock, signed_in):
+    project = data.load(data.pairs(4))
+    run(define(project, mock), items=[Item.objects.get(key="item-0").pk])
+    lead = signed_in(project)
+    purge.purge(project, purge.Choice(["item-0", "item-1"]))
+    assert "has not judged 2 items" in lead.get("/p/p/judges").text
+    purge.purge(project, purge.Choice(["item-2", "item-3"]))
+    assert "has not judged" not in lead.get("/p/p/judges").text
 
 
 def test_a_large_projects_pages_read_no_replies_and_say_what_is_being_counted(mock, signed_in, monkeypatch):
