@@ -3,10 +3,12 @@ from random import Random
 import pytest
 
 from annotations import labelling
+from calibrate import intakes
 from calibrate.configuration import configure
 from calibrate.files import history
-from calibrate.reports import columns, frames, snapshots
+from calibrate.reports import columns, costs, frames, snapshots
 from calibrate.reports.project import report
+from judges.models import Judge, Verdict
 from tests import data
 from tests.data import annotator, both_orders, figures, label, load, pairs, singles, verdict, work
 
@@ -166,3 +168,22 @@ def test_kept_columns_follow_every_change_to_items_verdicts_and_labels(db, monke
     for change in changes:
         change()
         assert last != (last := check())
+
+
+def test_a_report_made_during_an_undo_keeps_no_cost_of_the_items_that_are_going(db, monkeypatch):
+    def cost():
+        return costs.judge_costs(frames.Frame(project), [judge])[judge.pk].value
+
+    def discard(*given):
+        during.append(cost())
+        remove(*given)
+
+    load([*pairs(2), *(verdict(n, "a", cost_usd=1) for n in range(2))])
+    project = load([*pairs(1, 2), verdict(2, "a", cost_usd=5)])
+    Verdict.stored.update(intake=None)  # As if a judge run had given them.
+    judge, during, remove = Judge.objects.get(), [], intakes.discard
+    monkeypatch.setattr(frames, "KEPT_FROM", 0)
+    monkeypatch.setattr(intakes, "discard", discard)
+    assert cost() == 7
+    history.undo(project, project.imported.id)
+    assert (during, cost()) == ([2], 2)

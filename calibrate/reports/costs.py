@@ -6,8 +6,9 @@ import numpy as np
 from django.db.models import Count, Min, Sum
 
 from annotations import budget
-from annotations.models import Label
+from annotations.models import Intake, Label
 from calibrate.reports.agreement import Reading
+from calibrate.reports.columns import Columns
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.stats.agreement import Floats
@@ -62,9 +63,15 @@ def judge_costs(frame: Frame, judges: list[Judge]) -> dict[int, Figure]:
     voters = {voter for judge in judges for voter in judge.voters}
     verdicts = Verdict.objects.filter(judge__in=voters)
     verdicts = frame.within(verdicts) if frame.batch else verdicts
-    rows = verdicts.values_list("judge").annotate(Sum("cost_usd"), Count("cost_usd"), Count("value"))
+
+    def build() -> Columns:
+        # An undo hides its items at once, but deletes a run's verdicts on them only later.
+        hidden = list(frame.project.intakes.filter(state=Intake.State.STAGING))
+        rows = (verdicts.exclude(item__intake__in=hidden) if hidden else verdicts).values_list("judge")
+        return {"totals": np.array(list(rows.annotate(Sum("cost_usd"), Count("cost_usd"), Count("value"))), float)}
+
     summaries = Summary.objects.filter(judge__in=voters)  # These are made anew whenever a verdict comes or goes.
-    table = frame.kept(("costs", sorted(voters)), summaries, lambda: {"totals": np.array(list(rows), dtype=float)})
+    table = frame.kept(("costs", sorted(voters)), summaries, build)
     totals = {int(pk): (dollars, priced, parsed) for pk, dollars, priced, parsed in np.nan_to_num(table["totals"])}
     # A run that stopped can have paid for answers that are not yet verdicts.
     waiting = Answer.objects.filter(version__in=voters, published=False)
