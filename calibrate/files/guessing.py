@@ -217,7 +217,7 @@ def yes_is_a_pass(criterion: str, columns: Collection[str]) -> bool:
 
     In our own `verdict` and `label`, numbers are always points on a scale.
     """
-    if set(columns) <= {"", *_WHO}:
+    if set(map(folded, columns)) <= {"", *_WHO}:
         return False
     words = set(folded(criterion).split("_"))
     for column in columns:

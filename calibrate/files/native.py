@@ -92,12 +92,12 @@ class Reader:
         return layout
 
     def _is_footer(self) -> bool:
-        """Its only text is a word such as Average, whether that stands under the prompts or the responses."""
+        """It has no id, and its only text is a word such as Average, under the prompts or the responses."""
         layout = self.layout
         cells = (self.row[column] for column in (layout.fields["prompt"], *layout.responses))
-        filled = [cell for cell in cells if cell] or [_plain(next(iter(self.row.values())))]
+        filled = [cell for cell in cells if cell not in (None, "")] or [_plain(next(iter(self.row.values())))]
         alone = len(filled) == 1 and not layout.gold and not any(self.row[column] for _, column in layout.by_model)
-        return alone and bool(_FOOTER.fullmatch(str(filled[0])))
+        return alone and all(_FOOTER.fullmatch(str(text)) for text in (filled[0], self._name("id") or filled[0]))
 
     def _restore_gold(self) -> None:
         if self.textual:

@@ -43,13 +43,23 @@ class _Seen:
 
     @property
     def may_be_pass_fail(self) -> bool:
-        two_valued = all(value.casefold() in _AS_PASS_FAIL for value in self.values)
-        return two_valued and guessing.yes_is_a_pass(self.name, self.columns)
+        """Not where a column has fail beside 0, or pass beside 1, as after `--map fail=1`: those are two things."""
+        if not all(value.casefold() in _AS_PASS_FAIL for value in (*self.values, *self.points)):
+            return False
+        held = (set(map(str.casefold, values)) for values in self.columns.values())
+        twice = any(_AS_PASS_FAIL[value] in values - {value} for values in held for value in values)
+        return not twice and guessing.yes_is_a_pass(self.name, self.columns)
 
     @property
     def is_pass_fail(self) -> bool:
         """A column of nothing but 1s could be the foot of a longer scale."""
         return self.may_be_pass_fail and self.values.keys() not in ({"0"}, {"1"})
+
+    @property
+    def is_partly_pass_fail(self) -> bool:
+        """Then the user is asked what the other values mean."""
+        worded = not self.values.keys().isdisjoint(PASS_FAIL.values)
+        return worded and all(value.casefold() in _AS_PASS_FAIL for value in self.values)
 
     def error(self, value: str, cause: str) -> InputError:
         place, column = self.values[value]
@@ -161,7 +171,7 @@ def _applies(given: Scale, known: Scale | None, seen: _Seen) -> bool:
 
 
 def _infer(seen: _Seen, known: Scale | None) -> Scale:
-    if not known and seen.is_pass_fail:
+    if not known and (seen.is_pass_fail or seen.is_partly_pass_fail):
         return PASS_FAIL
     values = [*(known.values if known else ()), *seen.values]
     if fraction := next(filter(_FRACTION.fullmatch, seen.values), None):

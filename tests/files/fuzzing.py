@@ -71,7 +71,8 @@ def _change_member(content, rng):
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(out, "w") as new:
         chosen = rng.choice([name for name in old.namelist() if name.startswith("xl/")])
         for name in old.namelist():
-            new.writestr(name, _change_bytes(old.read(name), rng) if name == chosen else old.read(name))
+            member = old.read(name)
+            new.writestr(zipfile.ZipInfo(name), _change_bytes(member, rng) if name == chosen else member)
     return out.getvalue()
 
 

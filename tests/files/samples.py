@@ -5,6 +5,7 @@ import gzip
 import json
 import sys
 import warnings
+from datetime import UTC, datetime
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -195,8 +196,9 @@ def write_inspect_json(path, rows):
 def write_inspect_archive(path, rows, header="header.json"):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_ZSTANDARD) as archive, warnings.catch_warnings(action="ignore"):
         for row in rows:
-            archive.writestr(f"samples/{row['id']}_epoch_{row['epoch']}.json", json.dumps(row))
-        archive.writestr(header, json.dumps(INSPECT_HEAD))
+            name = f"samples/{row['id']}_epoch_{row['epoch']}.json"
+            archive.writestr(zipfile.ZipInfo(name), json.dumps(row), zipfile.ZIP_ZSTANDARD)
+        archive.writestr(zipfile.ZipInfo(header), json.dumps(INSPECT_HEAD), zipfile.ZIP_ZSTANDARD)
     return path
 
 
@@ -223,6 +225,7 @@ def write_xlsx(path, rows, top=0, **more_sheets):
     from xlsxwriter import Workbook
 
     with Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False}) as book:
+        book.set_properties({"created": datetime(2020, 1, 1, tzinfo=UTC)})  # So that a seed always damages the same.
         for title, given in ({"Results": list(rows)} | more_sheets).items():
             sheet = book.add_worksheet(title)
             if top:

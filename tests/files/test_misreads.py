@@ -86,6 +86,27 @@ def test_one_and_yes_stay_where_they_could_be_the_bad_one(sheet, names):
     assert verdicts("value", project="words") == labels("value", project="words") == ["yes", "no"]
 
 
+@pytest.mark.parametrize(("said", "other"), [("fail=1", "0"), ("pass=0", "1"), ("pass=2", "1"), ("fail=yes", "no")])
+def test_saying_what_one_value_means_does_not_give_the_other_the_same_meaning(sheet, said, other):
+    path = sheet("question,answer,judge_score", f"1,a,{said[5:]}", f"2,a,{other}")
+    assert f"pass={other} or fail={other}" in refusal(path, f"--map={said}")
+
+
+def test_our_own_names_keep_one_and_nought_in_any_letter_case(sheet):
+    run(sheet("ID,Prompt,Response,Verdict,Label", "1,q,a,1,0", "2,r,a,0,1"))
+    assert verdicts("value") == ["1", "0"]
+
+
+def test_a_third_score_with_a_probability_makes_a_scale(sheet):
+    run(sheet("question,answer,judge_score,probabilities", 'q,a,1,"{""1"": 0.6, ""2"": 0.4}"', "r,a,0,"))
+    assert scales() == {"overall": "0 to 2"}
+
+
+def test_a_row_with_an_id_is_no_row_of_totals(sheet):
+    run(sheet("id,prompt,response", "1,Sum,", "2,,Total", "Total,,"))
+    assert list(items()) == ["1", "2"]
+
+
 def test_a_scale_keeps_one_and_nought_as_numbers(sheet):
     run(sheet("question,answer,judge_score", "1,a,1", "2,a,0"), "--scale=0-2")
     run(sheet("question,answer,judge_score", "3,a,1", "4,a,0"))
