@@ -36,7 +36,7 @@ def _whole(low: int, high: int, text: str) -> int:
 
 def _check_share(text: str) -> float:
     if _share(text) > 0.5:
-        raise ValueError("at most half of the tasks can be checks. 5% is usual.")
+        raise ValueError("at most half of the items can be checks. 5% is usual.")
     return _share(text)
 
 

@@ -100,5 +100,7 @@ def test_a_label_is_held_back_from_a_lead_who_may_give_the_second(db, signed_in)
     item, client = Item.objects.get(), signed_in(project)
     assert not re.search("Why|model-apple", client.get("/p/p/items?show=all&reveal=test").text)
     assert not re.search("Why|annotator-1|model-apple", client.get(f"/p/p/items/{item.pk}?reveal=test").text)
+    given = f"/p/p/items?show=all&label={item.labels.get().value}"
+    assert (listed(client.get(given)), listed(client.get(f"{given}&reveal=unlabelled"))) == ([], [0])
     rulings.ask_again(item, lead)  # From now on the queue passes the lead over.
     assert len(re.findall("Why|annotator-1", client.get(f"/p/p/items/{item.pk}?reveal=test").text)) == 2

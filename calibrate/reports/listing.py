@@ -90,13 +90,12 @@ def matching(screen: Screen, batch: Batch | None, judge: Judge | None, criterion
         if by_label:  # The human label follows a rule that exists once, in Python.
             people = human_labels.by_item(criterion, labels.filter(db.among("item", [row[1] for row in rows])))
             rows = [row for row in rows if row[1] in people and _fits(wanted, people[row[1]], row[0])]
-        return {pk: screen.reason(pk, *rest, labelled=by_label) if tells else None for _, pk, *rest in rows}
+        hides = wanted.tells_verdicts or wanted.label  # A label that someone else gave would sway the lead too.
+        return {
+            pk: screen.reason(pk, *rest, labelled=wanted.tells_verdicts) if hides else None for _, pk, *rest in rows
+        }
 
-    inside, tells, tasks = (
-        {batch.pk for batch in batches},
-        wanted.tells_verdicts,
-        Task.objects.filter(annotator__project=screen.project),
-    )
+    inside, tasks = {batch.pk for batch in batches}, Task.objects.filter(annotator__project=screen.project)
     marked = {"skipped": tasks.filter(state=Task.State.SKIPPED), "noted": tasks.exclude(note="")}
     if wanted.show == "predicted":
         from calibrate.routing import corrections  # NumPy stays out of start-up.

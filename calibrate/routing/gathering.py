@@ -33,7 +33,7 @@ def wording_of(frame: Frame, ids: Ints, progress: Callable[[str], None] = lambda
         known = np.frombuffer(cache.get(key, b""), _ENTRY)
         missing = np.setdiff1d(wanted, known["id"], assume_unique=True)
         if len(missing):
-            progress(f"Read the texts of {sum(map(len, parts)):,} of {len(ids):,} items")
+            progress(f"Reading the texts of {len(ids):,} items: {sum(map(len, parts)) + len(wanted):,} so far")
             read = np.zeros(len(missing), _ENTRY)
             read["id"] = missing
             for chunk in db.chunks(missing.tolist(), 500):
