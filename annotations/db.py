@@ -114,7 +114,9 @@ def analyse() -> None:
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             cursor.execute("PRAGMA analysis_limit=1000")
-        cursor.execute("ANALYZE annotations_item")
+            cursor.execute("ANALYZE annotations_item")
+        else:  # A sample of 3,000 rows will do until autovacuum takes a full one.
+            cursor.execute("SET LOCAL default_statistics_target = 10; ANALYZE annotations_item")
 
 
 def lease_end() -> datetime:

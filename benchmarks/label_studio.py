@@ -21,7 +21,7 @@ from benchmarks.labelling_step import rows
 from benchmarks.peer import Calibrate, LabelStudio
 from tests import services
 
-VERSION = "1.23.2"
+VERSION, ROOT = "1.23.2", Path(__file__).resolve().parents[1]
 TEAM, LABELLED, PRESSES = 20, 10_000, 20
 Side = Calibrate | LabelStudio
 
@@ -129,26 +129,28 @@ def measure(side: Side, sizes: list[int]) -> Iterator[tuple[str, float]]:
         yield "Memory after all that (MB)", memory(pid)
 
 
+def installed(environment: Path, *packages: object) -> Path:
+    """Each side runs as its users install it: in an environment of its own, without developers' tools."""
+    subprocess.run(["uv", "venv", "-q", environment], check=True)
+    options = ["-q", "--no-config", "--compile-bytecode", "--reinstall-package", "calibrate-judges"]
+    subprocess.run(["uv", "pip", "install", *options, "--python", environment, *map(str, packages)], check=True)
+    return environment
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--environment", type=Path, help="one that has label-studio and gunicorn; default: a new one")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     options, results = parser.parse_args(), {}
     with ExitStack() as stack:
-        postgres, environment = stack.enter_context(services.Postgres()), options.environment
+        postgres = stack.enter_context(services.Postgres())
 
         def folder() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
-        if environment is None:
-            environment, packages = folder(), [f"label-studio=={VERSION}", "gunicorn"]
-            subprocess.run(["uv", "venv", "-q", environment], check=True)
-            subprocess.run(
-                ["uv", "pip", "install", "-q", "--no-config", "--compile-bytecode", "--python", environment, *packages],
-                check=True,
-            )
-        peer = LabelStudio(folder(), postgres.new_database(), environment)
-        for side in (peer, Calibrate(folder(), postgres.new_database()), Calibrate(folder(), None)):
+        environment = options.environment or installed(folder(), f"label-studio=={VERSION}", "gunicorn")
+        peer, own = LabelStudio(folder(), postgres.new_database(), environment), installed(folder(), ROOT)
+        for side in (peer, Calibrate(folder(), postgres.new_database(), own), Calibrate(folder(), None, own)):
             for name, value in measure(side, options.sizes):
                 print(f"{side.name}: {name}: {value:,.2f}", file=sys.stderr)
                 results.setdefault(name, []).append(value)

@@ -25,9 +25,10 @@ class Calibrate:
     item_on_screen = "#stage"
     keys = ("1",)
 
-    def __init__(self, folder: Path, database: str | None) -> None:
+    def __init__(self, folder: Path, database: str | None, environment: Path) -> None:
         self.name = f"Calibrate, {'PostgreSQL' if database else 'SQLite'}"
-        self.install = services.Install(folder, **({"DATABASE_URL": database} if database else {}))
+        variables = {"PYTHONPATH": ""} | ({"DATABASE_URL": database} if database else {})
+        self.install = services.Install(folder, [environment / "bin/calibrate"], **variables)
         self.port, self.database = services.free_port(), database
         self.url = f"http://127.0.0.1:{self.port}"
 

@@ -19,7 +19,7 @@ ONE_VALUE = "Undefined: every rating is the same value, so chance alone would ag
 NO_OVERLAP = "Undefined: no overlap. No item has labels from two people."
 UNMEASURED = "No estimate yet: {:,} items came in imports with too few random labels. Label some, or choose a batch."
 _UNDEFINED = {
-    "accuracy": "Undefined: no item has both a verdict and a settled label.",
+    "accuracy": "Undefined: no item has both a verdict and an agreed label.",
     "fail_recall": "Undefined: people have not failed any item.",
     "pass_recall": "Undefined: people have not passed any item.",
 }

@@ -25,7 +25,7 @@ MAX_MODELS, MAX_SLICES, MAX_SLICED_MODELS = 50, 20, 12
 """Beyond these, the commonest models and categories and the newest batches are shown."""
 NAMES = {Kind.PAIR: "win_rate", Kind.PASS_FAIL: "pass_rate", Kind.ORDERED: "mean_score"}
 _NO_VERDICT = "Undefined: the judge has no verdict on these items."
-_NO_LABEL = "Undefined: none of these items has a settled label."
+_NO_LABEL = "Undefined: none of these items has an agreed label."
 
 
 class Standing(msgspec.Struct):

@@ -1,6 +1,7 @@
 """Bringing a project's queue up to date. The worker runs this periodically, and commands run it before they return."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -18,9 +19,6 @@ from calibrate.routing import learning, priorities
 from calibrate.routing.choices import active_judge, routing_of
 from judges import summaries
 from judges.models import Summary, Verdict
-
-_REST = 10
-"""After routing, the worker leaves a project alone for this many times as long as that took."""
 
 
 class Order:
@@ -106,6 +104,11 @@ def learn(project: Project, progress: Callable[[str], None] = lambda _: None) ->
         learning.forget(project)
 
 
+def _rest(took: timedelta) -> timedelta:
+    """How long the worker then leaves a project alone, so that few labelling steps ever compete with it."""
+    return max(10 * took, min(30 * took, timedelta(seconds=30)))
+
+
 def route(project: Project, progress: Callable[[str], None] = lambda _: None) -> None:
     started = timezone.now()
     catch_up(project)
@@ -114,9 +117,7 @@ def route(project: Project, progress: Callable[[str], None] = lambda _: None) ->
     learn(project, progress)
     _ease_audit(project)
     ended = timezone.now()
-    Routing.objects.filter(project=project).update(
-        revision=project.revision, not_before=ended + _REST * (ended - started)
-    )
+    Routing.objects.filter(project=project).update(revision=project.revision, not_before=ended + _rest(ended - started))
 
 
 def route_job(job: Job) -> None:
