@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from django.db import DatabaseError, connection, transaction
-from django.db.models import F, Lookup, Model, QuerySet
+from django.db.models import BigIntegerField, ExpressionWrapper, F, Lookup, Model, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
@@ -19,6 +19,8 @@ from annotations.models import Project
 T = TypeVar("T")
 
 CHUNK = 2000
+LOCKED_CHUNK = 500
+"""How many rows to write under the project's lock at a time. That takes about as long as three labelling steps."""
 WORK_LEASE = timedelta(seconds=20)
 
 # SQLite makes waiting writers sleep and poll, which starves some. Threads of one process take turns here instead.
@@ -73,13 +75,18 @@ def among(field: str, values: Iterable[int] | Iterable[str]) -> Lookup:
     return lookup
 
 
-def unseen(*pks: int) -> RawSQL:
-    """A few ids, or one, that the planner cannot look at.
+def sifted(field: str, pks: Iterable[int]) -> Lookup:
+    """`field__in=pks`, but never through the field's index, which the planner would read whole for every chunk."""
+    return _Among(ExpressionWrapper(F(field) + 0, BigIntegerField()), msgspec.json.encode(list(pks)).decode())
+
+
+def unseen(pk: int) -> RawSQL:
+    """An id that the planner cannot look at.
 
     Its statistics know nothing of a new batch, judge or import. It would expect no rows, and scan all of them for
     every chunk.
     """
-    return RawSQL(f"VALUES {', '.join(['((SELECT %s))'] * len(pks))}" if pks else "NULL", pks)
+    return RawSQL("SELECT %s", [pk])
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -114,7 +114,7 @@ def recount(demand: Demand, item_ids: list[int]) -> None:
 
 
 def recount_items(project: Project, item_ids: Iterable[int]) -> None:
-    for chunk in db.chunks(item_ids, 500):
+    for chunk in db.chunks(item_ids, db.LOCKED_CHUNK):
         with held(project.pk) as (_, demand):
             recount(demand, chunk)
 

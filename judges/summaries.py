@@ -28,7 +28,7 @@ def refresh(project: Project, judge_ids: Iterable[int], item_ids: Sequence[int])
     changed, chunk = set(judge_ids), db.among("item", item_ids)
     judges = [j for j in Judge.objects.filter(project=project) if j.pk in changed or changed.intersection(j.members)]
     voters = {voter for judge in judges for voter in judge.voters}
-    cast = votes(Verdict.objects.filter(chunk, judge__in=db.unseen(*voters)))
+    cast = votes(Verdict.objects.filter(chunk, db.sifted("judge", voters)))
     criteria = list(Criterion.objects.filter(project=project))
     for judge in judges:
         rows: list[tuple[object, ...]] = []
@@ -39,6 +39,8 @@ def refresh(project: Project, judge_ids: Iterable[int], item_ids: Sequence[int])
             measures = (pooled.entropy, pooled.score, pooled.gap)
             numbers = ([None if isnan(x) else x for x in measure.tolist()] for measure in measures)
             rows += zip(pooled.item.tolist(), repeat(judge.pk), repeat(criterion.pk), values, *numbers)
-        with db.locked(project.pk):
-            Summary.objects.filter(chunk, judge=db.unseen(judge.pk), criterion__in=criteria).delete()
-            db.insert(Summary, _COLUMNS, rows)
+        old = Summary.objects.filter(judge=db.unseen(judge.pk), criterion__in=criteria)
+        for part in map(set, db.chunks(item_ids, db.LOCKED_CHUNK)):
+            with db.locked(project.pk):
+                old.filter(db.among("item", part)).delete()
+                db.insert(Summary, _COLUMNS, (row for row in rows if row[0] in part))

@@ -167,7 +167,7 @@ class Stage:
         items, judges = ({key[part] for _, key, _ in made} for part in (0, 1))
         judged = items - self._unjudged
         self._unjudged -= items
-        stored = Verdict.stored.filter(db.among("item", judged), judge__in=db.unseen(*judges))
+        stored = Verdict.stored.filter(db.among("item", judged), db.sifted("judge", judges))
         known = {row[:-1]: row[-1] for row in stored.values_list(*_VERDICT_KEY, "digest")} if judged else {}
         rows, unparsed = [], 0
         for record, key, rest in made:

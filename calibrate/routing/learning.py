@@ -116,7 +116,7 @@ def _promote(frame: Frame, errors: Floats) -> set[int]:
         if len(rows) > HEAD and errors[rows[0]] == errors[rows[-1]]:
             continue  # Nothing tells them apart, and a head would hide that from the audit share.
         wanted = dict(zip(items["id"][rows[:HEAD]].tolist(), errors[rows[:HEAD]].tolist(), strict=True))
-        for chunk in db.chunks(wanted, 500):
+        for chunk in db.chunks(wanted, db.LOCKED_CHUNK):
             with db.locked(frame.project.pk):
                 queued = list(Item.stored.filter(pk__in=chunk, priority__isnull=False).values_list("pk", flat=True))
                 db.update(Item, "priority", queued, [priorities.LEARNED + wanted[pk] for pk in queued])

@@ -46,9 +46,11 @@ class Order:
             positions = np.searchsorted(item_ids, found[:, 0])
             entropy[positions], gap[positions] = found[:, 1], found[:, 2]
             values = np.maximum(values, priorities.by_entropy(entropy, gap))
-        with db.locked(self.project.pk):
-            db.update(Item, "priority", item_ids, values.tolist())
-            Item.stored.filter(db.among("pk", item_ids), purged__gt=0).update(priority=None)
+        for start in range(0, len(item_ids), db.LOCKED_CHUNK):
+            part = slice(start, start + db.LOCKED_CHUNK)
+            with db.locked(self.project.pk):
+                db.update(Item, "priority", item_ids[part], values[part].tolist())
+                Item.stored.filter(db.among("pk", item_ids[part]), purged__gt=0).update(priority=None)
 
 
 def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> None:
