@@ -145,6 +145,8 @@ def command_line(pid):
 
 _SEED = """
 from annotations import models, projects
+from calibrate.management.base import prepare_database
+prepare_database()
 models.Project.objects.filter(pk=projects.find_or_create("{slug}")[0].pk).update(seed="fixed")
 """
 _MAKE_TOKENS = """

@@ -6,6 +6,7 @@ import pytest
 from annotations import rulings
 from annotations.models import Item, Project
 from calibrate.reports import listing
+from calibrate.routing import corrections
 from tests import data
 from tests.data import label, load, pairs, verdict
 
@@ -104,3 +105,12 @@ def test_a_label_is_held_back_from_a_lead_who_may_give_the_second(db, signed_in)
     assert (listed(client.get(given)), listed(client.get(f"{given}&reveal=unlabelled"))) == ([], [0])
     rulings.ask_again(item, lead)  # From now on the queue passes the lead over.
     assert len(re.findall("Why|annotator-1", client.get(f"/p/p/items/{item.pk}?reveal=test").text)) == 2
+
+
+def test_predictions_in_the_test_split_have_no_label_to_hold_back(db, signed_in, monkeypatch):
+    project = load(pairs(12) + data.both_orders(12))
+    monkeypatch.setattr(
+        corrections, "applied", lambda *_: dict.fromkeys(Item.objects.values_list("pk", flat=True), "b")
+    )
+    assert {item.split for item in Item.objects.all()} == {"dev", "test"}
+    assert listed(signed_in(project).get("/p/p/items?show=predicted&reveal=unlabelled")) == list(range(12))

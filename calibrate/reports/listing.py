@@ -91,9 +91,8 @@ def matching(screen: Screen, batch: Batch | None, judge: Judge | None, criterion
             people = human_labels.by_item(criterion, labels.filter(db.among("item", [row[1] for row in rows])))
             rows = [row for row in rows if row[1] in people and _fits(wanted, people[row[1]], row[0])]
         hides = wanted.tells_verdicts or wanted.label  # A label that someone else gave would sway the lead too.
-        return {
-            pk: screen.reason(pk, *rest, labelled=wanted.tells_verdicts) if hides else None for _, pk, *rest in rows
-        }
+        labelled = by_label and wanted.tells_verdicts
+        return {pk: screen.reason(pk, *rest, labelled=labelled) if hides else None for _, pk, *rest in rows}
 
     inside, tasks = {batch.pk for batch in batches}, Task.objects.filter(annotator__project=screen.project)
     marked = {"skipped": tasks.filter(state=Task.State.SKIPPED), "noted": tasks.exclude(note="")}

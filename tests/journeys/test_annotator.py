@@ -73,17 +73,19 @@ def label_on_the_phone(page):
     assert page.locator("#stage").bounding_box()["height"] > 0.72 * page.viewport_size["height"]
     for button in page.locator("button:visible").all():
         assert button.bounding_box()["height"] >= 40
-    for _ in range(ON_PHONE):
+    for done in range(AT_DESK + 2, AT_DESK + 2 + ON_PHONE):
         seen = look(page)
         assert set(seen["cut"]) <= {"PRE"}
         page.locator(".response .rendered").last.evaluate("text => text.scrollIntoView({block: 'end'})")
         expect(page.get_by_role("heading", name="Response 2")).to_be_in_viewport()
         page.wait_for_timeout(DOUBLE_TAP)
         page.get_by_role("button", name=f"Response {seen['right'] + 1}").tap()
+        expect(page.locator("#done")).to_have_text(str(done))
 
 
 def test_long_items_by_keyboard_and_then_by_touch(install, browser):
     items, truth = long_items.pairs(AT_DESK + 1 + ON_PHONE + 2)
+    install.seed("p")
     install.run("import", "p", data.write_jsonl(install.folder / "items.jsonl", items))
     with install.serving() as url:
         lead = pages.join(browser, install.first_account_link, "lead")
@@ -109,7 +111,6 @@ def test_long_items_by_keyboard_and_then_by_touch(install, browser):
         phone.goto(f"{url}/p/p/label")
         label_on_the_phone(phone)
         pages.saved(phone)
-        expect(phone.locator("#done")).to_have_text(str(AT_DESK + 1 + ON_PHONE))
 
     gold = [json.loads(line) for line in install.run("export", "p").splitlines()]
     assert len(gold) == AT_DESK + 1 + ON_PHONE
