@@ -89,6 +89,11 @@ def unseen(pk: int) -> RawSQL:
     return RawSQL("SELECT %s", [pk])
 
 
+def items_of(rows: QuerySet[Any]) -> list[int]:
+    """Not by DISTINCT: PostgreSQL expects few rows of a new import, and takes minutes to hash millions."""
+    return sorted(set(rows.values_list("item", flat=True).iterator(50_000)))
+
+
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Inserts rows of plain values, several times faster than `bulk_create`. Call it inside a transaction."""
     quote = connection.ops.quote_name

@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotations import activity, db
-from annotations.demand import Demand, recount
+from annotations.demand import held, recount
 from annotations.errors import InputError, quoted
 from annotations.labelling import check_not_archived
 from annotations.models import Annotator, Item, Label, Project, Task, User
@@ -23,8 +23,8 @@ def rule(
     item: Item, lead: User, values: Mapping[str, str], *, saw_verdict: bool = False, seconds: float | None = None
 ) -> None:
     """Sets the item's human label on the named criteria. The votes, and any earlier ruling, stay in the history."""
-    with db.locked(item.batch.project_id) as project:
-        demand, person = Demand.of(project), _person(project, lead, item)
+    with held(item.batch.project_id) as (project, demand):
+        person = _person(project, lead, item)
         criteria = {criterion.name: criterion for criterion in demand.criteria}
         for name, value in values.items():
             if name not in criteria or value not in criteria[name].values:
@@ -47,8 +47,7 @@ def rule(
 
 def ask_again(item: Item, lead: User) -> None:
     """Queues the item for one more blind label, from someone who has neither labelled it nor seen the verdict."""
-    with db.locked(item.batch.project_id) as project:
-        demand = Demand.of(project)
+    with held(item.batch.project_id) as (project, demand):
         _person(project, lead, item)
         labels = Label.objects.filter(item=item, current=True).exclude(annotator__in=demand.set_aside)
         if labels.filter(source__in=Label.BY_LEAD).exists():

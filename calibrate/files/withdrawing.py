@@ -18,7 +18,7 @@ from judges.models import Answer, Judge, Summary, Verdict
 def dequeue(intake: Intake, progress: Callable[[str], None]) -> None:
     """A chunk at a time, so that labelling need not wait for it."""
     items, done = list(Item.stored.filter(intake=intake).values_list("pk", flat=True)), 0
-    for chunk in db.chunks(items):
+    for chunk in db.chunks(items, db.LOCKED_CHUNK):
         with db.locked(intake.project_id):
             Item.stored.filter(db.among("pk", chunk)).update(priority=None)
         progress(f"Took {(done := done + len(chunk)):,} of {len(items):,} items out of the queue")
@@ -79,13 +79,11 @@ def _withdraw_labels(project: Project, intake: Intake) -> None:
     same = ours.filter(item=OuterRef("item"), criterion=OuterRef("criterion"), annotator=OuterRef("annotator"))
     earlier = Label.objects.filter(Exists(same), item__in=ours.values("item"), retired=False)
     replaced = [row["last"] for row in earlier.values("item", "criterion", "annotator").annotate(last=Max("pk"))]
-    items = list(ours.values_list("item", flat=True).distinct())
+    items = db.items_of(ours)
     ours.update(current=False)
     for chunk in db.chunks(replaced):
         Label.stored.filter(pk__in=chunk).update(current=True)
-    needs = demand.Demand.of(project)
-    for chunk in db.chunks(items):
-        demand.recount(needs, chunk)
+    demand.recount_items(project, items)
 
 
 def _withdraw_verdicts(project: Project, intake: Intake) -> list[int]:
@@ -99,7 +97,7 @@ def _withdraw_verdicts(project: Project, intake: Intake) -> list[int]:
     Routing.objects.filter(project=project).update(learned_from="")
     Fit.objects.filter(criterion__project=project).delete()
     ours = Verdict.stored.filter(intake=intake).exclude(item__intake=intake)
-    judges, items = (sorted(ours.values_list(field, flat=True).distinct()) for field in ("judge", "item"))
+    judges, items = sorted(ours.values_list("judge", flat=True).distinct()), db.items_of(ours)
     for chunk in db.chunks(items):
         summaries.refresh(project, judges, chunk)
     return items

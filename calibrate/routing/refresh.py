@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import partial
-from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotations import db, demand
@@ -55,18 +53,13 @@ class Order:
                 Item.stored.filter(db.among("pk", item_ids[part]), purged__gt=0).update(priority=None)
 
 
-def _items_of(rows: QuerySet[Any]) -> list[int]:
-    """Not by DISTINCT: PostgreSQL expects few rows of a new import, and takes minutes to hash millions."""
-    return sorted(set(rows.values_list("item", flat=True).iterator(50_000)))
-
-
 def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> None:
     """Summarises a published intake's verdicts and lets its items into the queue."""
     project = intake.project
     verdicts = Verdict.stored.filter(intake=intake)
     judges = list(verdicts.values_list("judge", flat=True).distinct())
-    judged = _items_of(verdicts)
-    demand.recount_items(project, _items_of(Label.stored.filter(intake=intake)))
+    judged = db.items_of(verdicts)
+    demand.recount_items(project, db.items_of(Label.stored.filter(intake=intake)))
     order, done = None, 0
     with Writer() as writer:
         for chunk in db.chunks(judged):
