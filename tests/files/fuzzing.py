@@ -1,6 +1,6 @@
 """Damaged files for every reader. Anything but records or an InputError is a fault.
 
-python -m tests.files.fuzzing SECONDS [FORMAT...] gives each format that long, and prints any fault's seed.
+python -m tests.files.fuzzing SECONDS [FORMAT...] gives each format that much CPU time, and prints any fault's seed.
 """
 
 import copy
@@ -140,16 +140,15 @@ def main(seconds, *names):
         django.setup()
         call_command("migrate", verbosity=0)
         for name in names or samples.FORMATS:
-            started, cpu, faults, outcomes = time.monotonic(), time.process_time(), set(), []
-            while time.monotonic() - started < float(seconds):
+            started, faults, outcomes = time.process_time(), set(), []
+            while time.process_time() - started < float(seconds):
                 try:
                     outcomes.append(attempt(name, seed := random.getrandbits(48), folder))
                 except Exception as error:
                     if (where := traceback.extract_tb(error.__traceback__)[-1][:2]) not in faults:
                         faults.add(where)
                         print(name, "seed", seed, "".join(traceback.format_exception(error, limit=-4)), flush=True)
-            spent = f"{seconds} s, {time.process_time() - cpu:.0f} s of CPU"
-            print(f"{name}: {len(outcomes)} files, {sum(outcomes)} accepted, {len(faults)} faults, {spent}", flush=True)
+            print(f"{name}: {len(outcomes)} files, {sum(outcomes)} accepted, {len(faults)} faults", flush=True)
 
 
 if __name__ == "__main__":
