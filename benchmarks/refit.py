@@ -16,14 +16,14 @@ MODELS, CATEGORIES, LABELS = 12, 12, 10_000
 
 def build(size: int) -> None:
     """Pairs of 60-word responses with their summaries, as an import leaves them, and a random sample of labels."""
-    from annotations import db
+    from annotations import bulk, db, leases
     from annotations.models import Annotator, Batch, Content, Criterion, Intake, Item, Label, Project
     from annotations.texts import Texts
     from judges.models import Judge, Summary
 
     random, values = np.random.default_rng(0), ["a", "tie", "b"]
     project = Project.objects.create(slug="large", name="large", pairs=True)
-    intake = Intake.objects.create(project=project, state="routed", lease_until=db.lease_end())
+    intake = Intake.objects.create(project=project, state="routed", lease_until=leases.lease_end())
     batch = Batch.objects.create(project=project, name="default", size=size)
     criterion = Criterion.objects.create(project=project, name="overall", kind="pair", values=values)
     judge = Judge.objects.create(project=project, name="judge")
@@ -55,12 +55,12 @@ def build(size: int) -> None:
     }
     for rows in np.array_split(ids - 1, size // 50_000 + 1):
         with db.locked(project.pk):
-            db.insert(Item, list(items), zip(*(column[rows].tolist() for column in items.values()), strict=True))
-            db.insert(Content, ["item_id", "body"], ((n + 1, bodies[n % 100]) for n in rows.tolist()))
+            bulk.insert(Item, list(items), zip(*(column[rows].tolist() for column in items.values()), strict=True))
+            bulk.insert(Content, ["item_id", "body"], ((n + 1, bodies[n % 100]) for n in rows.tolist()))
             said = (
                 (n + 1, judge.pk, criterion.pk, values[int(1 - vote[n])], entropy[n], vote[n]) for n in rows.tolist()
             )
-            db.insert(Summary, ["item_id", "judge_id", "criterion_id", "value", "entropy", "score"], said)
+            bulk.insert(Summary, ["item_id", "judge_id", "criterion_id", "value", "entropy", "score"], said)
     who = {
         "criterion": criterion,
         "annotator": Annotator.objects.create(project=project, name="simulated"),
@@ -71,7 +71,7 @@ def build(size: int) -> None:
         for n in range(min(LABELS, size // 5))
     )
     Item.objects.filter(pk__lte=min(LABELS, size // 5)).update(wanted=0)
-    db.analyse()
+    bulk.analyse()
 
 
 def _in_a_process(name: str, size: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from annotations import db, human_labels, projects
+from annotations import bulk, db, human_labels, projects
 from annotations.errors import InputError, quoted
 from annotations.human_labels import HumanLabel
 from annotations.models import Annotator, Batch, Criterion, Item, Label, Project, Task
@@ -104,7 +104,7 @@ class ItemFields:
         """The ids must ascend. Absent fields are empty texts: loaders take a column's type from its first rows."""
         absent = dict.fromkeys(self._others, "")
         for chunk in db.chunks(item_ids, ITEMS_A_READ):
-            items = Item.stored.filter(db.among("pk", chunk)).order_by("pk")
+            items = Item.stored.filter(bulk.among("pk", chunk)).order_by("pk")
             for pk, key, batch, question, category, body, *models in items.values_list(
                 "pk", "key", "batch", "question", "category", "content__body", "model_a", "model_b"
             ):
@@ -215,7 +215,7 @@ class Gold(Table):
 
     def _locate(self, item_ids: set[int]) -> None:
         for chunk in db.chunks(sorted(item_ids)):
-            items = Item.stored.filter(db.among("pk", chunk))
+            items = Item.stored.filter(bulk.among("pk", chunk))
             for pk, purged, *origin in items.values_list("pk", "purged", *Origin._fields):
                 self.origins[pk] = Origin(*origin)
                 if purged:

@@ -8,7 +8,7 @@ from django.db import DEFAULT_DB_ALIAS, IntegrityError, transaction
 from django.db.models import CASCADE, Exists, ForeignObjectRel, Model, OuterRef
 from django.utils import timezone
 
-from annotations import db
+from annotations import bulk, db, leases
 from annotations.models import Annotator, Intake, Item, Label, Project
 from judges.models import Verdict
 
@@ -19,7 +19,7 @@ def opened(project: Project, progress: Callable[[str], None]) -> Iterator[Intake
     while (intake := _try_to_open(project)) is None:
         progress("Waiting for another import into this project")
         time.sleep(0.2)
-    with db.heartbeat(Intake.objects.filter(pk=intake.pk)):
+    with leases.heartbeat(Intake.objects.filter(pk=intake.pk)):
         try:
             yield intake
         finally:
@@ -30,7 +30,7 @@ def _try_to_open(project: Project) -> Intake | None:
     sweep(project)
     try:
         with transaction.atomic():
-            return Intake.objects.create(project=project, lease_until=db.lease_end())
+            return Intake.objects.create(project=project, lease_until=leases.lease_end())
     except IntegrityError:
         return None
 
@@ -67,5 +67,5 @@ def _delete(model: type[Model], pks: list[int]) -> None:
     with transaction.atomic():
         for field in model._meta.get_fields(include_hidden=True):
             if isinstance(field, ForeignObjectRel) and field.on_delete is CASCADE:
-                field.related_model._base_manager.filter(db.among(field.field.attname, pks)).delete()
-        model._base_manager.filter(db.among("pk", pks))._raw_delete(DEFAULT_DB_ALIAS)
+                field.related_model._base_manager.filter(bulk.among(field.field.attname, pks)).delete()
+        model._base_manager.filter(bulk.among("pk", pks))._raw_delete(DEFAULT_DB_ALIAS)

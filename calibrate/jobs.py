@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 from django_tasks import task
 
-from annotations import db
+from annotations import leases
 from annotations.errors import InputError
 from annotations.models import Project
 from calibrate.models.jobs import Job
@@ -46,7 +46,7 @@ def start(project: Project, handler: Callable[[Job], Any] | str, key: str = "", 
     """Has a worker call `handler(job)`, unless such a job is already unfinished. A dotted path saves an import."""
     path = handler if isinstance(handler, str) else path_of(handler)
     job, created = Job.objects.filter(lease_until__isnull=False).get_or_create(
-        project=project, handler=path, key=key, defaults={"arguments": arguments, "lease_until": db.lease_end()}
+        project=project, handler=path, key=key, defaults={"arguments": arguments, "lease_until": leases.lease_end()}
     )
     if created:
         # If the backend is down the job is still recorded, and `revive` sends it again.
@@ -65,7 +65,7 @@ def perform(job_id: int) -> None:
         close_old_connections()
     row = Job.objects.filter(pk=job_id)
     claimable = row.filter(Q(state=Job.State.WAITING) | Q(lease_until__lt=timezone.now()))
-    if not claimable.update(state=Job.State.RUNNING, lease_until=db.lease_end(), attempts=F("attempts") + 1):
+    if not claimable.update(state=Job.State.RUNNING, lease_until=leases.lease_end(), attempts=F("attempts") + 1):
         return
     job = row.select_related("project").get()
     if job.attempts > MAX_ATTEMPTS:
@@ -101,7 +101,7 @@ def _carry_out(job: Job) -> None:
     row = Job.objects.filter(pk=job.pk)
     end = partial(row.update, lease_until=None)
     try:
-        with db.heartbeat(row.filter(lease_until__isnull=False)):
+        with leases.heartbeat(row.filter(lease_until__isnull=False)):
             result = import_string(job.handler)(job)
     except InputError as error:
         end(state=Job.State.FAILED, error=str(error).replace("\0", ""))
@@ -116,5 +116,5 @@ def revive() -> None:
     """Sends again the jobs whose worker died, or that the backend may have lost."""
     lapsed = Job.objects.filter(lease_until__lt=timezone.now())
     for pk in list(lapsed.values_list("pk", flat=True)):
-        if lapsed.filter(pk=pk).update(state=Job.State.WAITING, lease_until=db.lease_end()):
+        if lapsed.filter(pk=pk).update(state=Job.State.WAITING, lease_until=leases.lease_end()):
             perform.enqueue(pk)

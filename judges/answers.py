@@ -8,7 +8,7 @@ from dataclasses import fields
 
 from django.db import connection
 
-from annotations import db, sql
+from annotations import bulk, db, sql
 from annotations.models import Content
 from annotations.texts import Texts
 from judges import replies, summaries
@@ -133,7 +133,7 @@ def publish(version: Version, closed: Iterable[Case]) -> list[int]:
             pks.append(pk)
             rows.append((*vote, _json(chances), (note + replies.explanation(reply)).strip(), version.pk, 0))
     if rows:
-        db.insert(Verdict, [*_VOTE, "probabilities", "rationale", "judge_id", "digest"], rows)
+        bulk.insert(Verdict, [*_VOTE, "probabilities", "rationale", "judge_id", "digest"], rows)
         for chunk in db.chunks(pks):
             Answer.objects.filter(pk__in=chunk).update(published=True)
         summaries.refresh(version.judge.project, [version.pk], items)

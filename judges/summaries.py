@@ -7,7 +7,7 @@ from math import isnan
 
 from django.db.models import QuerySet
 
-from annotations import db
+from annotations import bulk, db
 from annotations.models import Criterion, Project
 from judges.models import Judge, Summary, Verdict
 from judges.pooling import NO_VERDICT, Vote, pool
@@ -25,10 +25,10 @@ def votes(verdicts: QuerySet[Verdict]) -> dict[tuple[int, int], list[Vote]]:
 
 def refresh(project: Project, judge_ids: Iterable[int], item_ids: Sequence[int]) -> None:
     """Rebuilds these judges' summaries of a chunk of items, and those of the panels that they sit on."""
-    changed, chunk = set(judge_ids), db.among("item", item_ids)
+    changed, chunk = set(judge_ids), bulk.among("item", item_ids)
     judges = [j for j in Judge.objects.filter(project=project) if j.pk in changed or changed.intersection(j.members)]
     voters = {voter for judge in judges for voter in judge.voters}
-    cast = votes(Verdict.objects.filter(chunk, db.sifted("judge", voters)))
+    cast = votes(Verdict.objects.filter(chunk, bulk.sifted("judge", voters)))
     criteria = list(Criterion.objects.filter(project=project))
     for judge in judges:
         rows: list[tuple[object, ...]] = []
@@ -39,8 +39,8 @@ def refresh(project: Project, judge_ids: Iterable[int], item_ids: Sequence[int])
             measures = (pooled.entropy, pooled.score, pooled.gap)
             numbers = ([None if isnan(x) else x for x in measure.tolist()] for measure in measures)
             rows += zip(pooled.item.tolist(), repeat(judge.pk), repeat(criterion.pk), values, *numbers)
-        old = Summary.objects.filter(judge=db.unseen(judge.pk), criterion__in=criteria)
+        old = Summary.objects.filter(judge=bulk.unseen(judge.pk), criterion__in=criteria)
         for part in map(set, db.chunks(item_ids, db.LOCKED_CHUNK)):
             with db.locked(project.pk):
-                old.filter(db.among("item", part)).delete()
-                db.insert(Summary, _COLUMNS, (row for row in rows if row[0] in part))
+                old.filter(bulk.among("item", part)).delete()
+                bulk.insert(Summary, _COLUMNS, (row for row in rows if row[0] in part))

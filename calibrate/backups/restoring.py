@@ -15,7 +15,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Max, Model
 
-from annotations import db
+from annotations import bulk
 from annotations.errors import InputError
 from calibrate.backups import archive
 from calibrate.backups.archive import Manifest, Stored
@@ -101,7 +101,7 @@ def _load(file: ZipFile, model: type[Model], stored: Stored, progress: Callable[
             for row in rows:
                 row[at] = field.get_db_prep_save(field.to_python(row[at]), cursor.db)
         try:
-            db.insert(model, stored.columns, rows)
+            bulk.insert(model, stored.columns, rows)
         except DataError as error:
             cause = " ".join(str(error).split())
             raise InputError(f"This database cannot hold a row of {table} ({cause}). Nothing was restored.") from None

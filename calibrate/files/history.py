@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
-from annotations import activity, db, demand
+from annotations import activity, db, demand, leases
 from annotations.errors import InputError, quoted
 from annotations.models import Intake, Item, Label, Project, Task, User
 from calibrate import intakes, jobs
@@ -106,10 +106,10 @@ def undo(
     row = Intake.objects.filter(pk=number)
     with db.locked(project.pk) as project:
         intake = _undoable(project, number, discard)
-        row.update(state=Intake.State.PUBLISHED, lease_until=db.lease_end())
+        row.update(state=Intake.State.PUBLISHED, lease_until=leases.lease_end())
     report = Report(**intake.report)
     done = f"Undid the import that had added {report.added()} to batch {quoted(report.batch)}."
-    with db.heartbeat(row):
+    with leases.heartbeat(row):
         withdrawing.dequeue(intake, progress)
         progress("Restoring the queue and the figures")
         try:

@@ -10,7 +10,7 @@ import msgspec
 from django.db import connection, transaction
 from django.utils import timezone
 
-from annotations import db
+from annotations import bulk, db
 from annotations.errors import quoted
 from annotations.models import Annotator, Batch, Content, Intake, Item, Label, Project
 from annotations.scales import PASS_FAIL
@@ -45,7 +45,7 @@ class Stage:
 
     def __init__(self, project: Project, batch: Batch, intake: Intake, writer: Writer) -> None:
         self.project, self.batch, self.intake, self.writer = project, batch, intake, writer
-        self._items = Item.stored.filter(batch=db.unseen(batch.pk))
+        self._items = Item.stored.filter(batch=bulk.unseen(batch.pk))
         self._keyed = blake2b(key=project.seed.encode(), digest_size=12)
         self.pairs = project.pairs
         self.counts: Counter[str] = Counter()
@@ -82,7 +82,7 @@ class Stage:
         keys = {item.record.id for item in made}
         if self.batch.intake_id == self.intake.pk and len(self._new) < _REMEMBERED:
             keys = {key for key in keys if key in self._new}
-        stored = self._items.filter(db.among("key", keys)).values_list(*_ITEM_COLUMNS[:6]) if keys else []
+        stored = self._items.filter(bulk.among("key", keys)).values_list(*_ITEM_COLUMNS[:6]) if keys else []
         known = {row[0]: row for row in stored}
         rows, bodies = [], []
         for record, row, body in made:
@@ -95,10 +95,10 @@ class Stage:
             if record.texts.extra:
                 self.extra_fields.update(dict.fromkeys(record.texts.extra))
         with transaction.atomic():
-            db.insert(Item, _ITEM_COLUMNS, rows)
-            newest = Item.stored.filter(intake=db.unseen(self.intake.pk)).order_by("-pk")[: len(rows)]
+            bulk.insert(Item, _ITEM_COLUMNS, rows)
+            newest = Item.stored.filter(intake=bulk.unseen(self.intake.pk)).order_by("-pk")[: len(rows)]
             ids = sorted(newest.values_list("pk", flat=True))
-            db.insert(Content, ["item_id", "body"], zip(ids, bodies, strict=True))
+            bulk.insert(Content, ["item_id", "body"], zip(ids, bodies, strict=True))
         if len(self._new) < _REMEMBERED:
             self._new.update(zip((row[0] for row in rows), ids, strict=True))
             self._unjudged.update(ids)
@@ -126,7 +126,7 @@ class Stage:
         keys = {record.item_id for record in chunk}
         ids, self._purged = {key: self._new[key] for key in keys if key in self._new}, set()
         if others := keys - ids.keys():
-            for key, pk, purged in self._items.filter(db.among("key", others)).values_list("key", "pk", "purged"):
+            for key, pk, purged in self._items.filter(bulk.among("key", others)).values_list("key", "pk", "purged"):
                 ids[key] = pk
                 self._purged.update([pk] if purged else [])
         if len(ids) < len(keys):
@@ -167,7 +167,7 @@ class Stage:
         items, judges = ({key[part] for _, key, _ in made} for part in (0, 1))
         judged = items - self._unjudged
         self._unjudged -= items
-        stored = Verdict.stored.filter(db.among("item", judged), db.sifted("judge", judges))
+        stored = Verdict.stored.filter(bulk.among("item", judged), bulk.sifted("judge", judges))
         known = {row[:-1]: row[-1] for row in stored.values_list(*_VERDICT_KEY, "digest")} if judged else {}
         rows, unparsed = [], 0
         for record, key, rest in made:
@@ -183,13 +183,13 @@ class Stage:
                     "a new name.",
                 )
         with transaction.atomic():
-            db.insert(Verdict, [*_VERDICT_COLUMNS, "digest", "intake_id"], rows)
+            bulk.insert(Verdict, [*_VERDICT_COLUMNS, "digest", "intake_id"], rows)
         self.counts.update(verdicts=len(rows), known_verdicts=len(made) - len(rows), unparsed=unparsed)
 
     def labels(self, histories: list[list[LabelRecord]], plans: dict[str, Plan], source: str) -> None:
         """Each history is one person's labels of one item and criterion, in file order; the last one counts."""
         ids = self._item_ids([history[0] for history in histories])
-        stored = Label.stored.filter(db.among("item", ids.values()), current=True)
+        stored = Label.stored.filter(bulk.among("item", ids.values()), current=True)
         known = {row[:3]: row[3:] for row in stored.values_list(*_LABEL_COLUMNS[:3], "pk", "value", "source")}
         rows = []
         for history in histories:
@@ -220,12 +220,12 @@ class Stage:
     def replace_labels(self, source: str) -> None:
         """Changed labels cannot be staged beside the ones that they replace, so this is part of publishing."""
         for pks in db.chunks(self._replaced):
-            Label.stored.filter(db.among("pk", pks)).update(current=False)
+            Label.stored.filter(bulk.among("pk", pks)).update(current=False)
         self._insert_labels(self._replacements, source)
 
     def _insert_labels(self, rows: list[tuple[Any, ...]], source: str) -> None:
         shared = (str(source), self.intake.pk, connection.ops.adapt_datetimefield_value(timezone.now()))
-        db.insert(Label, [*_LABEL_COLUMNS, "source", "intake_id", "created"], ((*row, *shared) for row in rows))
+        bulk.insert(Label, [*_LABEL_COLUMNS, "source", "intake_id", "created"], ((*row, *shared) for row in rows))
 
 
 def _probabilities(record: VerdictRecord, plan: Plan) -> str | None:

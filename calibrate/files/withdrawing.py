@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.db.models import Exists, F, Max, OuterRef
 
-from annotations import db, demand
+from annotations import bulk, db, demand, leases
 from annotations.models import Batch, Criterion, Intake, Item, Label, Project, Task
 from annotations.scales import PAIR, PASS_FAIL
 from calibrate.criteria import used_values
@@ -20,7 +20,7 @@ def dequeue(intake: Intake, progress: Callable[[str], None]) -> None:
     items, done = list(Item.stored.filter(intake=intake).values_list("pk", flat=True)), 0
     for chunk in db.chunks(items, db.LOCKED_CHUNK):
         with db.locked(intake.project_id):
-            Item.stored.filter(db.among("pk", chunk)).update(priority=None)
+            Item.stored.filter(bulk.among("pk", chunk)).update(priority=None)
         progress(f"Took {(done := done + len(chunk)):,} of {len(items):,} items out of the queue")
 
 
@@ -36,7 +36,7 @@ def hide(project: Project, intake: Intake) -> None:
     _withdraw_labels(project, intake)
     refresh.reorder(project, _withdraw_verdicts(project, intake))
     db.touch(project.pk)
-    row.update(lease_until=db.lease_end())
+    row.update(lease_until=leases.lease_end())
 
 
 def _hand_on(intake: Intake) -> None:
@@ -79,7 +79,7 @@ def _withdraw_labels(project: Project, intake: Intake) -> None:
     same = ours.filter(item=OuterRef("item"), criterion=OuterRef("criterion"), annotator=OuterRef("annotator"))
     earlier = Label.objects.filter(Exists(same), item__in=ours.values("item"), retired=False)
     replaced = [row["last"] for row in earlier.values("item", "criterion", "annotator").annotate(last=Max("pk"))]
-    items = db.items_of(ours)
+    items = bulk.items_of(ours)
     ours.update(current=False)
     for chunk in db.chunks(replaced):
         Label.stored.filter(pk__in=chunk).update(current=True)
@@ -97,7 +97,7 @@ def _withdraw_verdicts(project: Project, intake: Intake) -> list[int]:
     Routing.objects.filter(project=project).update(learned_from="")
     Fit.objects.filter(criterion__project=project).delete()
     ours = Verdict.stored.filter(intake=intake).exclude(item__intake=intake)
-    judges, items = sorted(ours.values_list("judge", flat=True).distinct()), db.items_of(ours)
+    judges, items = sorted(ours.values_list("judge", flat=True).distinct()), bulk.items_of(ours)
     for chunk in db.chunks(items):
         summaries.refresh(project, judges, chunk)
     return items

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from annotations import activity, db
+from annotations import activity, bulk, db, leases
 from annotations.errors import InputError, quoted
 from annotations.models import Item, Project, User
 from annotations.projects import SLUG
@@ -93,10 +93,10 @@ def freeze(
     names = {pseudonym(project, pk): person.name for pk, person in gold.annotators.items()}
 
     _discard(GoldSet.objects.filter(project=project, lease_until__lt=timezone.now()))
-    made = GoldSet.objects.create(project=project, name=name, lease_until=db.lease_end())
+    made = GoldSet.objects.create(project=project, name=name, lease_until=leases.lease_end())
     draft = GoldSet.objects.filter(pk=made.pk, lease_until__isnull=False)
     try:
-        with db.heartbeat(draft):
+        with leases.heartbeat(draft):
             sha256 = _copy(gold, made, progress)
         with db.locked(project.pk):
             check_name(project, name)
@@ -123,7 +123,7 @@ def _copy(gold: Gold, gold_set: GoldSet, progress: Callable[[str], None]) -> str
         with db.locked(gold.project.pk):
             if Item.stored.filter(pk__in={row[2] for row in rows}, purged__gt=0).exists():
                 raise InputError(_PURGED_MEANWHILE)
-            db.insert(GoldRow, _COLUMNS, rows)
+            bulk.insert(GoldRow, _COLUMNS, rows)
         progress(f"Froze {chunk[-1][0] + 1:,} of {gold.size:,} labels")
     return digest.hexdigest()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from django.utils import timezone
 
-from annotations import activity, db
+from annotations import activity, db, leases
 from annotations.errors import InputError
 from annotations.models import Batch, Project, User
 from calibrate import configuration, jobs
@@ -131,7 +131,7 @@ def _claim(run: Run) -> bool:
     with db.locked(run.version.judge.project_id):
         if run.version.runs.filter(lease_until__gt=timezone.now()).exists():
             return False
-        run.holder, run.lease_until = secrets.token_hex(16), db.lease_end()
+        run.holder, run.lease_until = secrets.token_hex(16), leases.lease_end()
         run.save(update_fields=["holder", "lease_until"])
     return True
 
@@ -151,7 +151,7 @@ def perform(run: Run, tell: Callable[[Run], None] = lambda _: None) -> Run:
     version = versions.of(run.version.judge.project).get(pk=run.version_id)
     row, state, error = Run.objects.filter(pk=run.pk, holder=run.holder), None, ""
     try:
-        with db.heartbeat(row.filter(lease_until__isnull=False)):
+        with leases.heartbeat(row.filter(lease_until__isnull=False)):
             versions.check_runnable(version, run.max_cost)
             state = ledger.carry_out(version, run, tell)
     except InputError as cause:

@@ -10,7 +10,7 @@ from time import monotonic
 import msgspec
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
 
-from annotations import db, human_labels
+from annotations import bulk, human_labels
 from annotations.human_labels import HumanLabel
 from annotations.models import Batch, Criterion, Item, Task
 from calibrate.reports import withholding
@@ -83,12 +83,12 @@ def matching(screen: Screen, batch: Batch | None, judge: Judge | None, criterion
 
     def pick(ids: Sequence[int]) -> dict[int, str | None]:
         # The batch is checked here: asked for it, SQLite would walk all of the batch for every stretch.
-        given = items.filter(db.among("pk", ids)).annotate(
+        given = items.filter(bulk.among("pk", ids)).annotate(
             said=Subquery(summary.values("value")) if by_label else Value("")
         )
         rows = [row[1:] for row in given.values_list("batch", "said", *withholding.FIELDS) if row[0] in inside]
         if by_label:  # The human label follows a rule that exists once, in Python.
-            people = human_labels.by_item(criterion, labels.filter(db.among("item", [row[1] for row in rows])))
+            people = human_labels.by_item(criterion, labels.filter(bulk.among("item", [row[1] for row in rows])))
             rows = [row for row in rows if row[1] in people and _fits(wanted, people[row[1]], row[0])]
         hides = wanted.tells_verdicts or wanted.label  # A label that someone else gave would sway the lead too.
         labelled = by_label and wanted.tells_verdicts

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from annotations import db
+from annotations import bulk, db
 from annotations.models import Criterion
 from calibrate.reports.columns import Columns
 from calibrate.reports.frames import Frame
@@ -20,7 +20,7 @@ def votes(frame: Frame, judge: Judge, criterion: Criterion) -> Iterator[list[Vot
     given = Verdict.objects.filter(judge__in=judge.voters, criterion=criterion)
     for ids in db.chunks(frame.items["id"].tolist()):
         # Given a range of items, SQLite would read all of the judge's verdicts for every chunk.
-        rows = given.filter(db.among("item", ids))
+        rows = given.filter(bulk.among("item", ids))
         yield list(map(Vote._make, rows.values_list(*Vote._fields)))
 
 

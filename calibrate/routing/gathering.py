@@ -8,7 +8,7 @@ import numpy as np
 from django.core.cache import cache
 from numpy.typing import NDArray
 
-from annotations import db
+from annotations import bulk, db
 from annotations.errors import InputError, quoted
 from annotations.models import Content, Criterion
 from annotations.texts import Texts
@@ -80,7 +80,7 @@ class Ballots:
     def cast(self, judge: int) -> list[Cast]:
         if judge not in self._cast:
             verdicts = Verdict.objects.filter(judge=judge, criterion=self.criterion)
-            chunks = (verdicts.filter(db.among("item", chunk)) for chunk in db.chunks(self.ids.tolist()))
+            chunks = (verdicts.filter(bulk.among("item", chunk)) for chunk in db.chunks(self.ids.tolist()))
             rows = (row for chunk in chunks for row in chunk.values_list("sample", "cost_usd", *Vote._fields))
             self._cast[judge] = [Cast(sample, cost, Vote(*fields)) for sample, cost, *fields in rows]
         return self._cast[judge]

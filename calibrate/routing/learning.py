@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from django.db.models import Count, Max, Sum
 
-from annotations import db, human_labels
+from annotations import bulk, db, human_labels
 from annotations.models import Criterion, Item, Project
 from calibrate.models.routing import Fit, Routing
 from calibrate.reports.frames import Frame
@@ -119,7 +119,7 @@ def _promote(frame: Frame, errors: Floats) -> set[int]:
         for chunk in db.chunks(wanted, db.LOCKED_CHUNK):
             with db.locked(frame.project.pk):
                 queued = list(Item.stored.filter(pk__in=chunk, priority__isnull=False).values_list("pk", flat=True))
-                db.update(Item, "priority", queued, [priorities.LEARNED + wanted[pk] for pk in queued])
+                bulk.update(Item, "priority", queued, [priorities.LEARNED + wanted[pk] for pk in queued])
         head.update(wanted)
     return head
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from django.utils import timezone
 
-from annotations import db, demand
+from annotations import bulk, db, demand, leases
 from annotations.models import Batch, Criterion, Intake, Item, Label, Project
 from annotations.writer import Writer
 from calibrate import intakes, jobs
@@ -38,9 +38,9 @@ class Order:
     def apply(self, item_ids: Sequence[int]) -> None:
         """Sets the priorities of a sorted chunk of items: the greatest over each one's criteria."""
         values = np.zeros(len(item_ids))
-        chunk, judge = db.among("item", item_ids), db.unseen(self.judge.pk if self.judge else 0)
+        chunk, judge = bulk.among("item", item_ids), bulk.unseen(self.judge.pk if self.judge else 0)
         for criterion in self.criteria if self.strategy != "random" else ():
-            rows = Summary.objects.filter(chunk, judge=judge, criterion=db.unseen(criterion))
+            rows = Summary.objects.filter(chunk, judge=judge, criterion=bulk.unseen(criterion))
             found = np.array(list(rows.values_list("item", "entropy", "gap")), dtype=float).reshape(-1, 3)
             entropy, gap = np.full((2, len(item_ids)), np.nan)
             positions = np.searchsorted(item_ids, found[:, 0])
@@ -49,8 +49,8 @@ class Order:
         for start in range(0, len(item_ids), db.LOCKED_CHUNK):
             part = slice(start, start + db.LOCKED_CHUNK)
             with db.locked(self.project.pk):
-                db.update(Item, "priority", item_ids[part], values[part].tolist())
-                Item.stored.filter(db.among("pk", item_ids[part]), purged__gt=0).update(priority=None)
+                bulk.update(Item, "priority", item_ids[part], values[part].tolist())
+                Item.stored.filter(bulk.among("pk", item_ids[part]), purged__gt=0).update(priority=None)
 
 
 def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> None:
@@ -58,8 +58,8 @@ def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> 
     project = intake.project
     verdicts = Verdict.stored.filter(intake=intake)
     judges = list(verdicts.values_list("judge", flat=True).distinct())
-    judged = db.items_of(verdicts)
-    demand.recount_items(project, db.items_of(Label.stored.filter(intake=intake)))
+    judged = bulk.items_of(verdicts)
+    demand.recount_items(project, bulk.items_of(Label.stored.filter(intake=intake)))
     order, done = None, 0
     with Writer() as writer:
         for chunk in db.chunks(judged):
@@ -70,7 +70,7 @@ def absorb(intake: Intake, progress: Callable[[str], None] = lambda _: None) -> 
     # A later chunk can bring the first verdicts on a criterion, which changes the rule.
     ordered = judged if str(order) == str(Order(project)) else ()
     reorder(project, {*judged, *Item.stored.filter(intake=intake).values_list("pk", flat=True)}, ordered)
-    db.analyse()
+    bulk.analyse()
     Intake.objects.filter(pk=intake.pk).update(state=Intake.State.ROUTED)
     db.touch(project.pk)
 
@@ -94,7 +94,7 @@ def catch_up(project: Project) -> None:
     """Rolls back or finishes the imports whose process died."""
     intakes.sweep(project)
     for intake in project.intakes.filter(state=Intake.State.PUBLISHED, lease_until__lt=timezone.now()):
-        with db.heartbeat(Intake.objects.filter(pk=intake.pk)):
+        with leases.heartbeat(Intake.objects.filter(pk=intake.pk)):
             absorb(intake)
 
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from annotations import db
+from annotations import bulk, db
 from annotations.errors import InputError
 from annotations.models import Content, Item
 from calibrate.files import staging
@@ -46,4 +46,4 @@ def test_among_finds_ids_that_need_escaping():
     keys = ["NULL", "a,b", "{x}", "é 🙂", "%s", "007", 'a"b', "a\\b", "a\nb"]
     data.load([singles(1)[0] | {"id": key} for key in [*keys, "other"]])
     for asked in ([], keys[:6], keys):
-        assert sorted(Item.objects.filter(db.among("key", asked)).values_list("key", flat=True)) == sorted(asked)
+        assert sorted(Item.objects.filter(bulk.among("key", asked)).values_list("key", flat=True)) == sorted(asked)

@@ -17,9 +17,9 @@ SHORT_LEASES = """
 import datetime, os, django
 os.environ["DJANGO_SETTINGS_MODULE"] = "calibrate.settings"
 django.setup()
-from annotations import db
+from annotations import leases
 from calibrate import cli
-db.WORK_LEASE = datetime.timedelta(seconds=6)
+leases.WORK_LEASE = datetime.timedelta(seconds=6)
 cli.main()
 """
 START = "from calibrate.judging import runs; from judges.models import Version; runs.start(Version.objects.get())"
