@@ -99,6 +99,11 @@ def imported_labels_on_hard_cases(world: World) -> None:
     one_import(world)
 
 
+def mistakes_labelled_afterwards(world: World) -> None:
+    one_import(world)
+    world.answered |= world.wrong & (world.random.random(SIZE) < 0.4)
+
+
 def hard_items_skipped(world: World) -> None:
     one_import(world)
     world.skipped = world.answered & world.wrong & (world.hard > 0.9)
@@ -119,6 +124,7 @@ HISTORIES: list[Callable[[World], None]] = [
     eight_of_ten_batches_unlabelled,
     imported_random_sample_then_more_items,
     imported_labels_on_hard_cases,
+    mistakes_labelled_afterwards,
     hard_items_skipped,
     hard_items_come_back_late,
 ]
@@ -150,7 +156,7 @@ def measure(history: Callable[[World], None], runs: int) -> dict[str, Covered]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=1000)
     runs = parser.parse_args().runs
     public.header("History", "Accuracy", "Kappa", "Hybrid accuracy", "Win rate")
     for history in HISTORIES:

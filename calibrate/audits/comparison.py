@@ -11,7 +11,7 @@ from annotations.models import Criterion, Item, Project
 from calibrate.audits import subjects
 from calibrate.audits.evidence import in_split, pick
 from calibrate.audits.findings import MIN_ITEMS, Measure, Unit, titled
-from calibrate.reports.agreement import ONE_VALUE, Reading
+from calibrate.reports.agreement import ONE_VALUE, UNMEASURED, Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.stats import estimator, joint, paired
@@ -148,7 +148,7 @@ def _obstacle(base: Reading, second: Reading, rows: Bools) -> tuple[str | None, 
     if sample.used.mean() >= estimator.NEARLY_ALL:
         audit = int((sample.used & asked).sum())
     if audit >= MIN_ITEMS:
-        return None, True
+        return UNMEASURED.format(sample.unmeasured) if sample.unmeasured else None, True
     reason = f"No estimate yet: it needs {MIN_ITEMS} labels on randomly chosen items, and has {audit}."
     return reason, audit >= estimator.INTERVAL_FROM
 

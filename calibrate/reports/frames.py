@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from datetime import datetime
 from functools import cached_property
 from itertools import count
 from typing import Any
 
 import numpy as np
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from annotations import human_labels
 from annotations.models import Batch, Criterion, Item, Label, Project, Task
@@ -29,7 +30,7 @@ class People:
 
     label: Ints
     labelled: Bools  # True also where the labels are split and `label` is MISSING.
-    chosen: Bools
+    chosen: Bools  # Picked by someone and imported with a label, so that it stands for itself alone.
     sample: Sample
     fair: Ints  # `label`, but MISSING on items that someone picked from their batch. It is what the learner sees.
     votes: dict[int, tuple[str, ...]]  # By position in the frame.
@@ -135,8 +136,13 @@ class Frame:
         said, index = human_labels.by_item(criterion, labels), criterion.scale.index
         ids, humans = list(said), list(said.values())
         entry = self.spread(ids, np.arange(len(ids)), -1)
-        chosen = self.spread(ids, [Label.Source.CHOSEN in human.sources for human in humans], False)
-        declared = dict(labels.filter(source=Label.Source.RANDOM).values_list("item").annotate(Max("intake")))
+        picked = self.spread(ids, [Label.Source.CHOSEN in human.sources for human in humans], False)
+        batch = np.unique(self.items["batch"], return_inverse=True)[1]
+        census = (np.bincount(batch, entry >= 0) >= NEARLY_ALL * np.bincount(batch))[batch]
+        # Replaced labels too: correcting one does not change how its item was drawn.
+        ever = self.within(Label.objects.filter(criterion=criterion, retired=False, annotator__set_aside=False))
+        declared = dict(ever.filter(source=Label.Source.RANDOM).values_list("item").annotate(Max("intake")))
+        chosen = picked & (census | self._before_sampling(ever)) if (picked & ~census).any() else picked
         history = History(
             **{name: self.items[name] for name in ("intake", "question", "u", "turn", "claim")},
             batch=self._queues,
@@ -145,16 +151,34 @@ class Frame:
             random=self.spread(list(declared), list(declared.values()), NEVER),
         )
         label = self.spread(ids, [index.get(human.value or "", MISSING) for human in humans], MISSING)
-        batch = np.unique(self.items["batch"], return_inverse=True)[1]
-        census = (np.bincount(batch, entry >= 0) >= NEARLY_ALL * np.bincount(batch))[batch]
+        sample = select(history)
         return People(
             label=label,
-            fair=np.where(chosen & ~census, MISSING, label),
+            fair=np.where(picked & ~census & (chosen | ~sample.used), MISSING, label),
             labelled=entry >= 0,
             chosen=chosen,
-            sample=select(history),
+            sample=sample,
             votes={int(row): humans[entry[row]].votes for row in np.flatnonzero(entry >= 0)},
         )
+
+    def _before_sampling(self, labels: QuerySet[Label]) -> Bools:
+        """The items that were imported with a label before the sample reached any item of their import.
+
+        A later label may exist because of what the sample showed, as when an expert checks its disagreements. Taking
+        those items out of the sample would leave the judge looking perfect.
+        """
+        drawn = labels.filter(source__in=(Label.Source.QUEUE, Label.Source.RANDOM))
+        skips = self.within(Task.objects.filter(state=Task.State.SKIPPED))
+        began: dict[int, datetime] = {}
+        for rows, clock in ((drawn, "created"), (skips, "served")):
+            for intake, when in rows.values_list("item__intake").annotate(Min(clock)):
+                began[intake] = min(when, began.get(intake, when))
+        if not began:
+            return np.ones(len(self), bool)
+        redeclared = labels.filter(source=Label.Source.RANDOM, item=OuterRef("item"), annotator=OuterRef("annotator"))
+        imported = labels.filter(Q(current=True) | ~Exists(redeclared), source=Label.Source.CHOSEN)
+        firsts = imported.values_list("item", "item__intake").annotate(Min("created"))
+        return self.spread([item for item, intake, when in firsts if when <= began.get(intake, when)], True, False)
 
     def of_verdicts(self, name: str, judge: Judge, criterion: Criterion, build: Callable[[], Columns]) -> Columns:
         """Columns that follow from this judge's verdicts alone, and are kept until those change.

@@ -56,7 +56,8 @@ def _recipe(choice: "Choice") -> str:
     if point.share == 1:
         return f"people alone.{cost}"
     people = f"with people on {point.share:.0%} of the items ({point.labels:,} labels)" if point.labels else "alone"
-    return f"{choice.mix} {people}, which should reach {_outcome(point)}.{cost}"
+    learned = " with the corrections learned from your labels" * point.corrected
+    return f"{choice.mix} {people}, which should reach {_outcome(point)}{learned}.{cost}"
 
 
 def for_target(plan: "Plan", text: str) -> Answer:

@@ -9,7 +9,7 @@ import numpy as np
 from annotations import budget, projects, schedule
 from annotations.models import Project
 from calibrate.reports import costs, needs
-from calibrate.reports.agreement import Reading
+from calibrate.reports.agreement import UNMEASURED, Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.routing import choices, forecast, gathering, learner, priorities
@@ -32,6 +32,7 @@ class Point(msgspec.Struct):
     share: float
     cost: float | None  # In dollars; None where labels have no price.
     accuracy: Figure
+    corrected: bool = False  # The accuracy counts the learner's corrections.
 
 
 class Mix(msgspec.Struct):
@@ -105,8 +106,9 @@ class _Planner:
 
     def _points(self, evidence: Evidence, pool: Bools, size: int, fixed: float, onward: bool) -> list[Point]:
         reading, frame, human = self.reading, self.reading.frame, self.reading.people.fair[self.rows]
-        audited, weights = reading.people.sample.audited[self.rows], None if onward else self.weights
-        outlook = forecast.outlook(Learner.of(evidence), evidence.pooled, self.strategy, human, audited, weights)
+        audited = reading.people.sample.audited[self.rows]
+        whole = None if onward else (reading.people.label[self.rows], self.weights)
+        outlook = forecast.outlook(Learner.of(evidence), evidence.pooled, self.strategy, human, audited, whole)
         labels: Floats = np.unique(np.linspace(0, size, _STEPS + 1).round())
         audits = self._audits(labels, bool(np.ptp(outlook.priority) == 0), onward)
         draws = 1 - outlook.remaining(pool, size, labels, audits) / len(frame)
@@ -120,6 +122,7 @@ class _Planner:
                 reading.figure("hybrid_accuracy").measured(
                     (value, min(low, value), max(high, value)), outlook.taught, ""
                 ),
+                outlook.corrected,
             )
             for count, value, low, high in zip(labels.tolist(), values, lows, highs, strict=True)
         ]
@@ -153,7 +156,7 @@ class _Planner:
 
     def _panels(self) -> Iterator[list[Judge]]:
         """The present judge, the most accurate few alone and together, and the cheapest."""
-        reading, human, accuracy = self.reading, self.reading.people.fair[self.rows], {}
+        reading, human, accuracy = self.reading, self.reading.people.label[self.rows], {}
         for judge in Judge.objects.filter(project=reading.frame.project, members=[]):
             said = reading.frame.verdicts(judge, reading.criterion)[self.rows]
             if said.judged[self.typical].mean() >= _COVERAGE:
@@ -208,6 +211,8 @@ def plan(project: Project, batch: str | None, criterion: str | None, judge: str 
         found.reason = (
             f"A forecast needs {learner.MIN_LABELS} labels on randomly chosen items, and has {reading.audit}."
         )
+    elif unmeasured := reading.people.sample[reading.has_verdict].unmeasured:
+        found.reason = UNMEASURED.format(unmeasured)
     else:
         planner = _Planner(reading, found.label_price)
         planner.onward(found)

@@ -24,6 +24,9 @@ from judges.models import Judge
 MAX_MODELS, MAX_SLICES, MAX_SLICED_MODELS = 50, 20, 12
 """Beyond these, the commonest models and categories and the newest batches are shown."""
 NAMES = {Kind.PAIR: "win_rate", Kind.PASS_FAIL: "pass_rate", Kind.ORDERED: "mean_score"}
+MOSTLY_ASKED = 0.95
+"""Below this share of the items, a judge's figure and people's are about different things."""
+_PARTLY_ASKED = "No estimate: the judge was run on {:,} of these {:,} items. Run it on the rest, or choose a batch."
 _NO_VERDICT = "Undefined: the judge has no verdict on these items."
 _NO_LABEL = "Undefined: none of these items has an agreed label."
 
@@ -71,7 +74,7 @@ class Results(msgspec.Struct):
 @dataclass(frozen=True)
 class _Rated:
     standing: Standing
-    judge: Drawn
+    judge: Drawn | None  # None if its verdicts are no sample.
     people: Drawn | None  # None until the audit supports an interval.
 
 
@@ -122,7 +125,12 @@ class _Board:
             why = f"No estimate yet: it needs {reading.audit_needed} labels on randomly chosen items, and has {audit}."
             why = why if audit < reading.audit_needed else UNMEASURED.format(sample.unmeasured)
             figure, gap = figure.withheld(n, why), gap.withheld(n, why)
-        return _Rated(Standing(name, own, figure, gap), judge, people if people and np.isfinite(people.value) else None)
+        if judged and (asked := reading.verdicts.judged[rows]).mean() < MOSTLY_ASKED:
+            gap = self._figure(gap.name, name).withheld(n, _PARTLY_ASKED.format(asked.sum(), len(rows)))
+        if reading.follows_labels:
+            own, gap = (self._figure(f.name, name).withheld(f.n, str(reading.obstacle)) for f in (own, gap))
+        people = people if people and np.isfinite(people.value) else None
+        return _Rated(Standing(name, own, figure, gap), None if reading.follows_labels else judge, people)
 
     @property
     def standings(self) -> list[Standing]:
@@ -181,7 +189,8 @@ class _Board:
             results.notes.append("Models with too few labels to be ranked as people would rank them come last.")
         met, compared = self._meetings(self.counted), combinations([m for m in order if m in people], 2)
         results.duels = [self._duel(a, b, people, int(met[a, b])) for a, b in compared]
-        if estimated and len(order) > 1 and len(people) == len(judge) == len(order):
+        alike = all(standing.gap.value is not None for standing in self.standings)
+        if alike and len(order) > 1 and len(people) == len(judge) == len(order):
             n = len(self.counted.question)
             agreeing = ranking.agreement([judge[m] for m in order], [people[m] for m in order])
             results.rank_agreement = self._figure("rank_agreement").measured(agreeing, n, "")

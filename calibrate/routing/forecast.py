@@ -36,6 +36,7 @@ class Outlook:
     errors: Floats  # By draw and item: the chance that its verdict is wrong if it stays unlabelled.
     priority: Floats
     taught: int
+    corrected: bool
     lessons_left: tuple[Floats, Floats] | None
     """By draw of the learner's true weights: each item's chance of error as it stands, and were those weights known."""
 
@@ -74,30 +75,37 @@ def _draws(best: Floats, precision: Floats, count: int) -> Floats:
 
 
 def outlook(
-    learner: Learner, said: Verdicts, strategy: str, human: Ints, audited: Bools, weights: Floats | None = None
+    learner: Learner,
+    said: Verdicts,
+    strategy: str,
+    human: Ints,
+    audited: Bools,
+    whole: tuple[Ints, Floats] | None = None,
 ) -> Outlook:
     """The learner's held-out chances of error, recalibrated to the errors that people then found.
 
-    Labels that the queue picked by another judge's verdicts need `weights`, from `stands_for`.
+    `human` is what the learner may see. A forecast for new items, or for another judge, needs the `whole` picture too:
+    every label, hand-picked or not, with its weight from `stands_for`.
     """
     found, labelled = learner.corrections(human, audited), human != MISSING
     corrected = strategy == "learned" and found.applied
     delivered, error = (found.predicted, found.error) if corrected else (said.verdict, found.judge_error)
     error = error.clip(1e-3, 1 - 1e-3)
-    x, rows = np.c_[np.ones(len(error)), np.log(error / (1 - error))], labelled & (delivered != MISSING)
+    truth, weights = whole or (human, None)
+    x, rows = np.c_[np.ones(len(error)), np.log(error / (1 - error))], (truth != MISSING) & (delivered != MISSING)
     worth = None if weights is None else weights[rows] * weights[rows].sum() / max((weights[rows] ** 2).sum(), 1e-9)
-    shifts = _draws(*_RECALIBRATION.fit(x[rows], (human != delivered)[rows].astype(np.int64), worth), _DRAWS)
+    shifts = _draws(*_RECALIBRATION.fit(x[rows], (truth != delivered)[rows].astype(np.int64), worth), _DRAWS)
     errors = np.where(delivered == MISSING, 1, 1 / (1 + np.exp(-shifts @ x.T)))
     if strategy != "learned":
         order = priorities.by_entropy(said.entropy, said.gap) if strategy == "entropy" else np.zeros(len(error))
-        return Outlook(errors, order, found.labels, None)
+        return Outlook(errors, order, found.labels, False, None)
 
     now, known = np.ones((2, _WEIGHT_DRAWS, len(error)))
     for draw, drawn in enumerate(_draws(*learner.fit(human, labelled), _WEIGHT_DRAWS)):
         chances = learner.logit.chances(learner.x, drawn)
         now[draw] -= chances[np.arange(len(error)), delivered] * (delivered != MISSING)
         known[draw] -= chances.max(axis=1) * learner.heard
-    return Outlook(errors, found.error, max(found.labels, 1), (now, known))
+    return Outlook(errors, found.error, max(found.labels, 1), corrected, (now, known))
 
 
 def audits_among(labels: Floats, share: float | None, flat: bool, until_precise: float) -> Floats:

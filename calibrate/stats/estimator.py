@@ -195,9 +195,8 @@ def final_accuracy(counts: Counts, right_anyway: float, unjudged: float) -> Esti
 
 def hybrid_accuracy(sample: Sample, delivered: Ints, human: Ints, size: int, ordered: bool) -> Estimate:
     """The share of final verdicts that are right: people's where there is one, else the `delivered` one."""
-    none = delivered == MISSING
-    put_right = (human != MISSING) & (human != delivered) & (sample.used | none)
-    return final_accuracy(tally(sample, delivered, human, size, ordered), put_right.sum(), none.sum())
+    put_right, unjudged = (human != MISSING) & (human != delivered), delivered == MISSING
+    return final_accuracy(tally(sample, delivered, human, size, ordered), put_right.sum(), unjudged.sum())
 
 
 def audit_needed(size: int) -> int:

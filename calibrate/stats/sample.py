@@ -22,7 +22,7 @@ class History:
     turn: Ints
     claim: Ints
     answered: Bools  # Labelled, or skipped: either way it no longer awaits a label.
-    chosen: Bools  # Has an imported label on an item that someone picked.
+    chosen: Bools  # Has an imported label on an item that someone picked without knowing the sample.
     random: Ints  # The intake that brought it a label declared to be from a random sample, or NEVER.
 
 

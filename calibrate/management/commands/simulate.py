@@ -45,3 +45,6 @@ class Command(base.Command):
         ]
         title = f"{first.judge} on {first.criterion}, replayed on {first.n:,} labelled items"
         self.table(("Figure", "Mean", "95% of runs", ""), rows, title)
+        batch = projects.find_batch(found, options["batch"])
+        if first.n < (items := sum(one.size for one in ([batch] if batch else found.batches.all()))):
+            self.say(f"If those were routed or hand-picked, they are harder than the rest of the {items:,} items.")
