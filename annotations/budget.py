@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from math import ceil, floor, inf
+from math import floor, inf
 from typing import Literal, NamedTuple
 
 from annotations import sql
@@ -46,11 +46,14 @@ class Budget:
         return {"share": "{}%", "labels": "{}", "dollars": "${}"}[self.unit].format(number)
 
 
-def suggested_share(batch: Batch | None) -> float:
-    """A fifth of the items, or as many fifths as give a first estimate and leave something to label."""
-    if batch is None or not batch.size:
-        return 0.2
-    return min(5, max(ceil(5 * ENOUGH_ITEMS / batch.size), 5 * batch.turns // batch.size + 1)) / 5
+def suggested(project: Project, batch: Batch | None) -> Budget:
+    """A fifth of the items, if that gives a first estimate and leaves something to label.
+
+    Otherwise a count: a larger share would go on applying to a later batch of any size.
+    """
+    if batch is None or not batch.size or batch.size / 5 >= max(ENOUGH_ITEMS, batch.turns + 1):
+        return Budget("share", 0.2)
+    return Budget("labels", batch.tasks_done + ENOUGH_ITEMS * project.labels_per_item)
 
 
 def cost(project: Project, tasks: float, seconds: float | None) -> float | None:

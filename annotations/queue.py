@@ -40,7 +40,7 @@ class Idle(StrEnum):
     PREPARING = "New items are being prepared. Try again in a moment."
     HELD = "Other people hold the last items. Any that they leave will come back within 15 minutes."
     BUDGET = "The labelling budget is spent. A lead can raise it under Settings."
-    OTHERS = "The remaining items need a label from someone other than you."
+    OTHERS = "The remaining items need a label from someone other than you, or a lead's ruling under Disputes."
     LABELLED = "Every item has its labels or was skipped. More will appear here when a lead imports them."
 
 

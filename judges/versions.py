@@ -240,6 +240,23 @@ def named(project: Project, name: str) -> Version:
     raise InputError(f"{quoted(name)} was imported or is a panel, so Calibrate cannot run it. Define a judge first.")
 
 
+def outdated(version: Version) -> str | None:
+    """Says so if annotators are now told or shown something that this version is not."""
+    project, spec = version.judge.project, version.spec
+    now = {c.pk: (_tidy(c.question), c.levels) for c in Criterion.objects.filter(project=project)}
+    changes = {
+        "guidelines": spec.guidelines != _tidy(project.guidelines),
+        "criteria": any(not r.own_wording and now.get(r.criterion) != (r.question, r.levels) for r in spec.rubrics),
+        "shown fields": set(spec.shown_fields) != set(project.shown_fields),
+    }
+    if spec.is_baseline or not any(changes.values()):
+        return None
+    return (
+        f"The {' and '.join(name for name in changes if changes[name])} have changed since this version was pinned, so "
+        "it is not told what annotators are. Edit the judge and save it, to make a version that is."
+    )
+
+
 def check_runnable(version: Version, max_cost: float | None = None) -> None:
     project = version.judge.project
     if max_cost is not None and not 0 <= max_cost < 1e9:

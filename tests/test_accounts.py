@@ -40,7 +40,7 @@ def test_a_second_invitation_does_not_cap_an_uncapped_project(project, signed_in
 
 def test_an_invitation_asks_for_the_budget_and_works_once(project, signed_in, client):
     lead = signed_in(project)
-    assert 'value="100%"' in lead.get("/p/p/team/access").text
+    assert 'value="100"' in lead.get("/p/p/team/access").text
     data.load(data.pairs(500), batch="large")
     assert 'value="20%"' in lead.get("/p/p/team/access").text
     assert "is not a budget" in lead.post("/p/p/team/invitations", {"role": "annotator", "budget": "some"}).text

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from annotations import queue
+from annotations import labelling, queue
 from annotations.models import Criterion, Item, Label, Project, Rubric
 from calibrate.demo import project as demo
 from calibrate.reports.figure import Figure
@@ -160,6 +160,13 @@ def test_an_item_left_open_is_named_as_what_the_estimate_waits_for(db, signed_in
     data.take(data.annotator(project, "visitor"))
     data.work(data.annotator(project), 40)
     assert "waiting for 1 item that someone opened" in signed_in(project).get("/p/p/").text
+
+
+def test_a_last_item_that_was_skipped_leads_to_the_disputes(db, signed_in):
+    project = load(pairs(40) + data.both_orders(40))
+    data.work(person := data.annotator(project), 39)
+    labelling.skip(data.take(person))
+    assert "Settle 1 disputed item" in signed_in(project).get("/p/p/").text
 
 
 def test_a_declared_scale_with_imported_labels_stays(db, signed_in):

@@ -146,9 +146,21 @@ def test_a_rewording_keeps_labels_and_a_new_meaning_starts_afresh(db, signed_in)
     assert figures(project)["labels"].value == 0
     old = client.get("/p/p/settings/rubrics/2")
     assert "Clearer" in old.text
-    assert next(figure.value for figure in old.context["figures"] if figure.name == "accuracy") == 1
+    assert next(figure.value for _, figure in old.context["figures"] if figure.name == "accuracy") == 1
     work(person, 5, lambda _: "b")
     assert figures(project)["accuracy"].value == 0
+
+
+def test_a_new_meaning_keeps_the_figures_of_a_batch_beside_an_unlabelled_one(db, signed_in):
+    project = load(pairs(40) + both_orders(40), batch="week-1")
+    work(annotator(project), 40)
+    load(pairs(100) + both_orders(100), batch="week-2")
+    client = signed_in(project)
+    client.post("/p/p/settings", {"form": "about", "name": "p", "guidelines": "Different", "meaning": "changed"})
+    old = client.get("/p/p/settings/rubrics/1")
+    assert {batch: f.value for batch, f in old.context["figures"] if f.name == "accuracy"} == {None: None, "week-1": 1}
+    assert "Batch week-1" in old.text
+    assert "Nobody has labelled under this rubric yet" in client.get("/p/p/team").text
 
 
 def test_a_split_waits_for_its_last_label_and_a_lead_who_has_ruled_is_not_blind(db):

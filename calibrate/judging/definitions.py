@@ -13,7 +13,7 @@ from annotations.errors import InputError, quoted
 from annotations.models import Criterion, Project, User
 from annotations.scales import PAIR
 from calibrate import criteria
-from judges import endpoints, versions
+from judges import endpoints, late_prices, versions
 from judges.models import Version
 from judges.specs import BASELINES
 from judges.versions import Draft
@@ -40,6 +40,7 @@ def define(project: Project, draft: Draft, user: User | None = None) -> tuple[Ve
         version, new = versions.save(project, draft)
         if new:
             activity.record(project, user, f"Defined the judge {version.judge.name}.")
+    late_prices.apply(version)
     return version, new
 
 

@@ -5,9 +5,17 @@ from dataclasses import dataclass
 from annotations.models import Batch, Project
 from calibrate.judging import funds, runs
 from calibrate.reports.figure import money
-from judges import tallies
+from judges import tallies, versions
 from judges.models import Answer, Run, Version
 from judges.tallies import Estimate, Progress, Spending
+
+_REMEDIES = {
+    "truncated": "Raise the judge's longest reply (max_tokens): reasoning counts towards it.",
+    "unparsed": "Read the replies, then hold them to a JSON schema (structured) or use a stronger model.",
+    "refused": "Read the replies, then reword the prompt or use another model.",
+    "too_long": "Raise the judge's longest input (max_input_chars), or use a model with a wider window.",
+    "no_reference": "Import references, or choose a mode that needs none.",
+}
 
 
 def counted(number: int, noun: str) -> str:
@@ -59,10 +67,23 @@ class Status:
         counts = self.spending.statuses
         return [(label, counts[key]) for key, label in Answer.Status.choices if key != "parsed" and key in counts]
 
+    @property
+    def given(self) -> int:
+        return self.progress.judged - self.progress.unread
+
+    @property
+    def remedy(self) -> str:
+        """What to do, if most of what the judge was asked came to no verdict."""
+        if self.given >= self.progress.unread:
+            return ""
+        cause = max(_REMEDIES, key=lambda status: self.spending.statuses.get(status, 0))
+        known = f" {Answer.Status(cause).label}. {_REMEDIES[cause]}" * (cause in self.spending.statuses)
+        return f"Most items got no verdict.{known}"
+
     def sentences(self) -> list[str]:
         progress, spent = self.progress, self.spending
         lines = [
-            f"{self.judge} has given {progress.judged:,} of {counted(progress.total, 'verdict')}. "
+            f"{self.judge} has given {self.given:,} of {counted(progress.total, 'verdict')}. "
             f"This run: {counted(spent.calls, 'call')}, {spent.input_tokens:,} tokens in and {spent.output_tokens:,} "
             f"out, cost {self.cost_text}."
         ]
@@ -74,7 +95,7 @@ class Status:
         lines += [f"{label}: {count:,} repl{'y' if count == 1 else 'ies'}." for label, count in self.problems]
         if progress.unread:
             lines.append(f"Left with no verdict, and first in the queue for people: {progress.unread:,}.")
-        return lines
+        return lines + [self.remedy] * bool(self.remedy)
 
 
 def state_of(run: Run) -> str:
@@ -96,7 +117,8 @@ def warnings(version: Version, batch: Batch | None = None) -> list[str]:
     from calibrate.audits import families
 
     kin = version.endpoint and families.warning(version.judge.project, version.spec.model, batch)
-    return [text for text in (tallies.model_change(tallies.reported_models(version)), kin) if text]
+    found = (versions.outdated(version), tallies.model_change(tallies.reported_models(version)), kin)
+    return [text for text in found if text]
 
 
 def quote(project: Project, estimate: Estimate) -> str:

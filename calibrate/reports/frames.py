@@ -113,7 +113,7 @@ class Frame:
         return spread
 
     @cached_property
-    def _skipped(self) -> Bools:
+    def skipped(self) -> Bools:
         skips = self.within(Task.objects.filter(state=Task.State.SKIPPED, annotator__set_aside=False))
         return self.spread(list(skips.values_list("item", flat=True)), True, False)
 
@@ -146,7 +146,7 @@ class Frame:
         history = History(
             **{name: self.items[name] for name in ("intake", "question", "u", "turn", "claim")},
             batch=self._queues,
-            answered=(entry >= 0) | self._skipped,
+            answered=(entry >= 0) | self.skipped,
             chosen=chosen,
             random=self.spread(list(declared), list(declared.values()), NEVER),
         )

@@ -51,6 +51,7 @@ class Overview(msgspec.Struct):
     figures: dict[str, Figure]
     items: int
     labelled: int
+    skipped: int  # And not labelled.
     chosen: int  # Items whose labels were imported and not declared random.
     has_signal: bool
     estimated: bool
@@ -90,6 +91,7 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
         figures=named,
         items=len(frame),
         labelled=int(reading.people.labelled.sum()),
+        skipped=int((frame.skipped & ~reading.people.labelled).sum()),
         chosen=int(reading.people.chosen.sum()),
         has_signal=has_signal,
         estimated=estimated,

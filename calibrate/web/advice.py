@@ -9,6 +9,7 @@ from annotations import budget, rulings
 from annotations.demand import Demand
 from calibrate.reports.figure import Figure
 from calibrate.web.scope import Scope
+from judges.models import Version
 
 if TYPE_CHECKING:
     from calibrate.reports.overview import Overview
@@ -69,12 +70,18 @@ def next_step(scope: Scope, seen: "Overview", left: int | None) -> Advice:
     def advise(title: str, text: str, action: str, page: str, part: str = "") -> Advice:
         return Advice(title, text, action, reverse(page, args=[scope.project.slug]) + part)
 
-    if (seen.labelled >= seen.items or left == 0) and (waiting := rulings.disputes(scope.project).count()):
+    finished = seen.labelled + seen.skipped >= seen.items or left == 0
+    if finished and (waiting := rulings.disputes(scope.project).count()):
         text = f"Settle {_counted(waiting, 'disputed item')}, so that the gold labels are complete."
         return advise("Settle disputes", text, "Settle disputes", "disputes")
     if seen.labelled >= seen.items:
         return advise("Take the gold labels", "Every item is labelled.", "Download gold labels", "gold")
     if seen.partly_judged:
+        version, rated = Version.objects.filter(judge=scope.judge).first(), scope.criterion
+        if version and rated and all(rubric.criterion != rated.pk for rubric in version.spec.rubrics):
+            text = f"This version does not rate {rated.name}. Tick it under Criteria, save, and run the new version."
+            edit = reverse("edit_judge", args=[scope.project.slug, version.pk])
+            return Advice("Edit this judge", text, "Edit the judge", f"{edit}#prompt")
         text = "Run it on the other items, or import its verdicts on them. Labels then measure it and find its errors."
         return advise("Run this judge", text, "Judges", "judges")
     if seen.estimated and left == 0:

@@ -24,7 +24,9 @@ def listed(found: QuerySet[Run]) -> list[tuple[Run, status.Status]]:
 
 
 def unread(answers: QuerySet[Answer]) -> list[Answer]:
-    return list(answers.filter(value=None).select_related("item").order_by("-pk")[:10])
+    """The latest few, with one for each item and cause."""
+    latest = answers.filter(value=None).select_related("item").order_by("-pk")[:100]
+    return list({(answer.item_id, answer.status): answer for answer in latest}.values())[:10]
 
 
 def opinions(version: Version, item_ids: list[int]) -> list[dict[str, Any]]:

@@ -33,14 +33,15 @@ class InviteForm(RoleForm):
 
 def _page(request: HttpRequest, project: Project, invite: InviteForm | None = None, **shown_once: Any) -> HttpResponse:
     newest = Batch.objects.filter(project=project).first()
-    share = budget.suggested_share(newest)
-    size = f" ({round(share * newest.size):,} of the newest batch's {newest.size:,})" if newest else ""
+    suggested = budget.suggested(project, newest)
+    size = f" ({round(suggested.amount * newest.size):,} of the newest batch's {newest.size:,})" if newest else ""
+    amount = f"{suggested} of the items{size}" if suggested.unit == "share" else f"{suggested} labels"
     # The suggestion is filled in only for the first invitation. After that, no cap is what the lead chose.
     asked = project.invitations.exists() or project.memberships.filter(role=Role.ANNOTATOR).exists()
-    invite = invite or InviteForm(initial={"budget": project.budget or ("none" if asked else f"{share:.0%}")})
+    invite = invite or InviteForm(initial={"budget": project.budget or ("none" if asked else str(suggested))})
     invite.fields["budget"].help_text = (
-        f"Labelling stops there. We suggest {share:.0%} of the items{size}. "
-        "Or give a number of labels, none, or money ($200), which pays for the judge's runs too."
+        f"Labelling stops there. We suggest {amount}. "
+        "Give a share of the items, a number of labels, none, or money ($200), which pays for the judge's runs too."
     )
     if project.price_per_label is not None or project.hourly_rate is not None:
         del invite.fields["price_per_label"]

@@ -77,7 +77,8 @@ def rubric(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     project = access.led_project(request, slug)
     version = get_object_or_404(project.rubrics, number=number)
     context: dict[str, Any] = {"project": project, "tab": "settings", "rubric": version}
-    context["figures"] = [figure for figure in msgspec.convert(version.figures or [], list[Figure]) if figure.text]
+    kept = ((row.get("batch"), msgspec.convert(row, Figure)) for row in version.figures or [])
+    context["figures"] = [(batch, figure) for batch, figure in kept if figure.text or figure.interval]
     context["labels"] = Label.objects.filter(criterion__project=project, rubric=number).count()
     return render(request, "settings/rubric.html", context)
 

@@ -57,6 +57,43 @@ def test_a_lead_defines_tries_prices_and_runs_a_judge(mock, signed_in):
     assert {(p.system, p.user) for p in previews} <= {(call.system, call.user) for call in mock.calls}
 
 
+def test_prices_given_after_a_trial_cost_its_replies_once(mock, signed_in):
+    project = data.load(data.pairs(4))
+    lead, version = signed_in(project), define(project, mock)
+    trial = reverse("run", args=["p", run(version).pk])
+    assert data.figures(project, criterion=None)["judge_cost"].value is None
+    edit = reverse("edit_judge", args=["p", version.pk])
+    for _ in range(2):
+        lead.post(edit, filled(lead, edit, input_price=1000, output_price=5000) | {"action": "save"})
+    assert data.figures(project, criterion=None)["judge_cost"].value == pytest.approx(8 * 0.2)
+    assert project.batches.get().judge_cost == pytest.approx(8 * 0.2)
+    assert "$1.60" in lead.get(trial).text
+
+
+def test_a_version_that_is_behind_the_guidelines_says_so(mock, signed_in):
+    project = data.load(data.pairs(2))
+    lead, page = signed_in(project), reverse("judge", args=["p", define(project, mock).pk])
+    assert "have changed since" not in lead.get(page).text
+    lead.post("/p/p/settings", {"form": "about", "name": "p", "guidelines": "Prefer the funnier.\r\nBe brief."})
+    assert "The guidelines have changed since" in lead.get(page).text
+    assert "have changed since" not in lead.get(reverse("judge", args=["p", define(project, mock).pk])).text
+
+
+def test_a_run_with_no_usable_reply_is_no_success(mock, signed_in):
+    project = data.load(data.pairs(3))
+    mock.script = lambda call: Say("Let me think", stop="length")
+    page = signed_in(project).get(reverse("run", args=["p", run(define(project, mock)).pk]))
+    assert "0 of 3 verdicts" in page.text and "longest reply" in page.text and "Start labelling" not in page.text
+    assert len(page.context["unread"]) == 3
+
+
+def test_a_criterion_added_after_a_run_leads_to_the_judges_form(mock, signed_in):
+    project = data.load(data.pairs(3))
+    run(define(project, mock))
+    Criterion.objects.create(project=project, name="helpful", kind="pair", values=["a", "tie", "b"])
+    assert "does not rate helpful" in signed_in(project).get("/p/p/?criterion=helpful").text
+
+
 def test_an_edit_makes_a_version_and_saving_it_unchanged_does_not(mock, signed_in):
     project = data.load(data.singles(2), scale="1-5")
     first = define(project, mock, criteria=[{"question": "Is it kind?", "steps": ["Read", "Weigh"]}])
