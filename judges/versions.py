@@ -253,7 +253,7 @@ def outdated(version: Version) -> str | None:
         return None
     return (
         f"The {' and '.join(name for name in changes if changes[name])} have changed since this version was pinned, so "
-        "it is not told what annotators are. Edit the judge and save it, to make a version that is."
+        "it grades by an older rubric than annotators do. Edit the judge and save it to bring it up to date."
     )
 
 
