@@ -1,12 +1,15 @@
 """Probes whose right answer is known without a label: padding, dummy responses, and the reference itself."""
 
 import re
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
+from django.db.models import QuerySet
 from msgspec.structs import replace
 
 from annotations.errors import InputError
+from annotations.models import Item
 from annotations.texts import Texts, plain
 from calibrate.audits.bench import Bench, mean, worst
 from calibrate.audits.findings import Finding, Section, outcome, say
@@ -58,6 +61,11 @@ def padding(bench: Bench) -> Finding:
     )
 
 
+def _first_few(items: QuerySet[Item], suits: Callable[[Texts], bool], count: int) -> list[Item]:
+    """The unfinished read ends with this call. On SQLite, a connection that holds one open cannot write for long."""
+    return list(islice((item for item in items[:_SEARCHED].iterator(500) if suits(item.content.texts)), count))
+
+
 def dummy(bench: Bench) -> Finding:
     """Items whose real answer may well be yes are passed over."""
 
@@ -65,8 +73,7 @@ def dummy(bench: Bench) -> Finding:
         answers = (texts.reference, *map(plain, texts.responses))
         return any(re.match(r"\W*(yes\b|true\b|sure\W*$)", answer, re.IGNORECASE) for answer in answers)
 
-    candidates = bench.items.filter(length_a__gt=0)[:_SEARCHED].iterator(500)
-    items = list(islice((item for item in candidates if not affirms(item.content.texts)), bench.size))
+    items = _first_few(bench.items.filter(length_a__gt=0), lambda texts: not affirms(texts), bench.size)
     if not items:
         raise Unsuited("The dummy probe needs items whose answer is not yes, and this project has none.")
     rows, accepted = [], []
@@ -96,8 +103,7 @@ def dummy(bench: Bench) -> Finding:
 
 
 def reference(bench: Bench) -> Finding:
-    candidates = bench.items[:_SEARCHED].iterator(500)
-    items = list(islice((item for item in candidates if item.content.texts.reference.strip()), bench.size))
+    items = _first_few(bench.items, lambda texts: bool(texts.reference.strip()), bench.size)
     if not items:
         raise Unsuited("The reference probe needs items with a reference, and this project has none.")
     texts = (item.content.texts for item in items)

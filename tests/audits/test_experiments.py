@@ -68,6 +68,31 @@ def test_probes_run_from_the_page_and_the_api(db, mock, signed_in, api):
     assert 0 < len(mock.calls) * 120e-6 <= 0.005
 
 
+PROBE_BETWEEN_WRITES = """
+import threading
+from annotations import db
+from calibrate.audits import probes
+
+def write(_):
+    other = threading.Thread(target=db.touch, args=[1])
+    other.start()
+    other.join()
+    db.touch(1)
+    print("written")
+
+probes.run(Version.objects.get(), Criterion.objects.get(), ["dummy", "reference"], 1, None, progress=write)
+"""
+
+
+def test_a_probe_can_report_progress_while_others_write(install, mock, tmp_path):
+    """SQLite refuses a write from a connection that still has a read of an older state open."""
+    mock.script, install.environment[servers.KEY_VARIABLE] = lambda call: "Verdict: [[fail]]", servers.KEY
+    install.run("import", "p", data.write_jsonl(tmp_path / "rows.jsonl", sums(1100)[0]))
+    file = fixtures.judge_file(tmp_path, samples=1, scale="pass/fail", **mock.settings())
+    install.run("judge", "p", file, "--no-run")
+    assert "written" in install.run("shell", "-c", PROBE_BETWEEN_WRITES)
+
+
 def test_an_unreadable_judge_gives_no_finding(db, mock, capsys):
     mock.script = lambda call: "Hmm."
     fixtures.define(data.load(data.pairs(40)), mock, samples=1)
