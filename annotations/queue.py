@@ -26,6 +26,9 @@ _UNFINISHED = "batch_id = %s AND wanted > 0"
 _HEAD = f"""SELECT (SELECT id FROM annotations_item WHERE {_FRESH} ORDER BY u LIMIT 1),
     (SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority LIMIT 1)
     = (SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority DESC LIMIT 1)"""
+_OWED = f"""SELECT (SELECT sum(wanted) FROM annotations_item WHERE {_UNFINISHED}),
+    (SELECT count(*) FROM annotations_membership WHERE project_id = %s AND role = 'annotator')
+    + (SELECT count(*) FROM annotations_invitation WHERE project_id = %s AND role = 'annotator' AND expires > %s)"""
 
 _random = SystemRandom()
 
@@ -130,10 +133,15 @@ class _Dealer:
         return Idle.OTHERS if unfinished else Idle.LABELLED
 
     def _promised(self, batch: Batch) -> int:
-        """The labels that picked items still want, which a quick annotator must leave in the budget for the others."""
-        if self.demand.labels_per_item == 1:
+        """The labels that picked items still want, which a quick annotator must leave in the budget for the others.
+
+        That includes those of annotators who have been invited, and have not yet started.
+        """
+        if self.project.labels_per_item == 1:
             return 0
-        return sql.rows(f"SELECT sum(wanted) FROM annotations_item WHERE {_UNFINISHED}", batch.pk)[0][0] or 0
+        ((wanted, team),) = sql.rows(_OWED, batch.pk, self.project.pk, self.project.pk, self.now)
+        to_come = max(0, min(self.project.labels_per_item, team) - self.demand.labels_per_item)
+        return (wanted or 0) + batch.turns * to_come
 
     def _leases(self, batch: Batch) -> int:
         live = """SELECT count(*) FROM annotations_task WHERE expires > %s AND batch_id = %s

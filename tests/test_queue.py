@@ -14,7 +14,7 @@ from annotations.queue import Idle
 from calibrate.configuration import configure
 from calibrate.routing import refresh
 from tests import data
-from tests.data import annotator, answer, both_orders, load, pairs, take, work
+from tests.data import annotator, answer, both_orders, load, member, pairs, take, work
 
 
 def play(audit_order, priority_order, share, tasks):
@@ -247,13 +247,15 @@ def test_an_erased_item_leaves_the_queue(db):
     assert labelling.shown_texts(held).responses == [erasing.ERASED] * 2
 
 
+@pytest.mark.parametrize("started", [annotator, member])
 @pytest.mark.parametrize("budget", ["20%", "30"])
-def test_a_quick_annotator_leaves_the_others_their_part_of_the_budget(db, budget):
-    project = load(pairs(50))
+def test_a_quick_annotator_leaves_the_others_their_part_of_the_budget(db, budget, started):
+    project, names = load(pairs(50)), ["one", "two", "three"]
     settings(project, budget=budget, labels_per_item=3)
-    people = [annotator(project, f"person-{n}") for n in range(3)]
-    for person in people:
-        work(person, 10)
+    for name in names:
+        started(project, name)
+    for name in names:
+        work(person := annotator(project, name), 10)
         assert queue.deal(person).idle == Idle.BUDGET
     assert Label.objects.values("item").distinct().count() == 10
 
