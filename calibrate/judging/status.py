@@ -1,5 +1,6 @@
 """Where a run stands, and what a new one would cost, in the same words for the page, the command and the API."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from annotations.models import Batch, Project
@@ -14,7 +15,7 @@ _REMEDIES = {
     "unparsed": "Read the replies, then hold them to a JSON schema (structured) or use a stronger model.",
     "refused": "Read the replies, then reword the prompt or use another model.",
     "too_long": "Raise the judge's longest input (max_input_chars), or use a model with a wider window.",
-    "no_reference": "Import references, or choose a mode that needs none.",
+    "no_reference": "Import the items with their references as a new batch, or choose a mode that needs none.",
 }
 
 
@@ -34,6 +35,8 @@ class Status:
     spending: Spending
     conflict_rate: float | None
     saved_cost: float | None
+    remedy: str
+    """What to do, if most of what the judge was asked came to no verdict."""
 
     @property
     def title(self) -> str:
@@ -71,15 +74,6 @@ class Status:
     def given(self) -> int:
         return self.progress.judged - self.progress.unread
 
-    @property
-    def remedy(self) -> str:
-        """What to do, if most of what the judge was asked came to no verdict."""
-        if self.given >= self.progress.unread:
-            return ""
-        cause = max(_REMEDIES, key=lambda status: self.spending.statuses.get(status, 0))
-        known = f" {Answer.Status(cause).label}. {_REMEDIES[cause]}" * (cause in self.spending.statuses)
-        return f"Most items got no verdict.{known}"
-
     def sentences(self) -> list[str]:
         progress, spent = self.progress, self.spending
         lines = [
@@ -110,7 +104,15 @@ def of(run: Run) -> Status:
     conflicts = progress.conflicts / progress.compared if progress.compared else None
     saved = progress.saved * spent.cost / spent.calls if spent.calls and spent.cost is not None else None
     name = run.version.judge.name
-    return Status(run.pk, name, str(state_of(run)), run.error, run.max_cost, progress, spent, conflicts, saved)
+    remedy = _remedy(run.version) if 2 * progress.unread > progress.judged else ""
+    return Status(run.pk, name, str(state_of(run)), run.error, run.max_cost, progress, spent, conflicts, saved, remedy)
+
+
+def _remedy(version: Version) -> str:
+    """From the version's latest unread replies, since a rerun has none of its own."""
+    causes = Counter(version.answers.filter(value=None).order_by("-pk").values_list("status", flat=True)[:200])
+    cause = max(_REMEDIES, key=causes.__getitem__)
+    return f"Most items got no verdict. {Answer.Status(cause).label}. {_REMEDIES[cause]}"
 
 
 def warnings(version: Version, batch: Batch | None = None) -> list[str]:

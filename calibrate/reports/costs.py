@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import Count, Min, Sum
+from django.db.models import Count, Min, Q, Sum
 
 from annotations import budget
 from annotations.models import Intake, Label
@@ -58,6 +58,25 @@ def human_cost(frame: Frame, effort: Effort) -> Figure:
     return figure.exactly(spent, tasks)
 
 
+COST_TOTALS = {
+    "dollars": Sum("cost_usd", default=0.0),
+    "rows": Count("pk"),
+    "priced": Count("cost_usd"),
+    "lacking": Count("value", filter=Q(cost_usd=None)),
+}
+
+
+def unknown_cost(dollars: float, rows: float, priced: float, lacking: float) -> str | None:
+    """From `COST_TOTALS`. An unparsed verdict may lack a cost, unless the only known ones are of calls never made."""
+    if not rows:
+        return "Unknown: it has no verdict on these items."
+    if not priced:
+        return "Unknown: none of its verdicts has a cost_usd."
+    if lacking or (priced < rows and not dollars):
+        return f"Unknown: {rows - priced:,.0f} of its {rows:,.0f} verdicts have no cost_usd."
+    return None
+
+
 def judge_costs(frame: Frame, judges: list[Judge]) -> dict[int, Figure]:
     """By judge id. A cost is unknown, never zero, unless every parsed verdict has one."""
     voters = {voter for judge in judges for voter in judge.voters}
@@ -68,27 +87,21 @@ def judge_costs(frame: Frame, judges: list[Judge]) -> dict[int, Figure]:
         # An undo hides its items at once, but deletes a run's verdicts on them only later.
         hidden = list(frame.project.intakes.filter(state=Intake.State.STAGING))
         rows = (verdicts.exclude(item__intake__in=hidden) if hidden else verdicts).values_list("judge")
-        return {"totals": np.array(list(rows.annotate(Sum("cost_usd"), Count("cost_usd"), Count("value"))), float)}
+        return {"totals": np.array(list(rows.annotate(**COST_TOTALS)), float)}
 
     summaries = Summary.objects.filter(judge__in=voters)  # These are made anew whenever a verdict comes or goes.
     table = frame.kept(("costs", sorted(voters)), summaries, build)
-    totals = {int(pk): (dollars, priced, parsed) for pk, dollars, priced, parsed in np.nan_to_num(table["totals"])}
+    totals = {int(pk): numbers for pk, *numbers in np.nan_to_num(table["totals"])}
     # A run that stopped can have paid for answers that are not yet verdicts.
     waiting = Answer.objects.filter(version__in=voters, published=False)
     waiting = frame.within(waiting) if frame.batch else waiting
     for pk, dollars in waiting.values_list("version").annotate(Sum("cost_usd")):
-        spent, *counts = totals.get(pk, (0, 0, 0))
-        totals[pk] = (spent + (dollars or 0), counts[0], counts[1])
+        totals.setdefault(pk, [0, 0, 0, 0])[0] += dollars or 0
     figures = {}
     for judge in judges:
-        dollars, priced, parsed = np.sum([totals.get(voter, (0, 0, 0)) for voter in judge.voters], axis=0)
-        figure = Figure(name="judge_cost", judge=judge.name)
-        if priced and priced >= parsed:
-            figures[judge.pk] = figure.exactly(dollars, priced)
-        else:
-            known = f"only {priced:,.0f} of its {parsed:,.0f} verdicts have" if priced else "none of its verdicts has"
-            why = f"Unknown: {known} a cost_usd." if parsed else "Unknown: it has no verdict on these items."
-            figures[judge.pk] = figure.withheld(priced, why)
+        dollars, rows, priced, lacking = np.sum([totals.get(voter, (0, 0, 0, 0)) for voter in judge.voters], axis=0)
+        figure, why = Figure(name="judge_cost", judge=judge.name), unknown_cost(dollars, rows, priced, lacking)
+        figures[judge.pk] = figure.withheld(priced, why) if why else figure.exactly(dollars, priced)
     return figures
 
 

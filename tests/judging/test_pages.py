@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from annotations.models import Criterion, Item
 from calibrate import jobs, purge
+from calibrate.judging import status
 from calibrate.models.jobs import Job
 from calibrate.reports import snapshots
 from calibrate.routing.choices import active_judge
@@ -85,6 +86,14 @@ def test_a_run_with_no_usable_reply_is_no_success(mock, signed_in):
     page = signed_in(project).get(reverse("run", args=["p", run(define(project, mock)).pk]))
     assert "0 of 3 verdicts" in page.text and "longest reply" in page.text and "Start labelling" not in page.text
     assert len(page.context["unread"]) == 3
+    assert "longest reply" in status.of(run(Version.objects.get())).remedy
+
+
+def test_items_that_were_never_sent_do_not_make_an_unpriced_judge_free(mock):
+    rows = data.pairs(10)
+    project = data.load([row | {"reference": "Apple"} for row in rows[:4]] + rows[4:])
+    run(define(project, mock, mode="reference"))
+    assert data.figures(project, criterion=None)["judge_cost"].value is None
 
 
 def test_a_criterion_added_after_a_run_leads_to_the_judges_form(mock, signed_in):

@@ -52,6 +52,10 @@ class Command(base.Command):
             scope = projects.find_batch(found, batch)
             version, new = definitions.define(found, definitions.read(found, file))
             versions.check_runnable(version, max_cost)
+            if new and version.number > 1:
+                before = versions.of(found).filter(name=version.name, number__lt=version.number).last()
+                moved = "The project's rubric" if before and versions.outdated(before) else "The file"
+                self.note(f"{moved} has changed, so this is {version.judge.name}, which judges every item afresh.")
             if asked["preview"]:
                 for shown in previews.messages(found, version.spec):
                     title = f"{shown.criterion}, order {shown.order}" if shown.order else shown.criterion
