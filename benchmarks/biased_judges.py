@@ -46,6 +46,8 @@ class Bias:
 class Simulation(Frame):
     """Only the first of JUDGES has the bias. Labels are served by the real queue, most uncertain first."""
 
+    stored = False
+
     def __init__(self, scale: str, bias: Bias, seed: int, labels: int = ITEMS, people_noise: float = 0.5) -> None:
         self.world, self.scale, self.labels, self.batch = World(seed), SCALES[scale], labels, None
         random = self.random = self.world.random

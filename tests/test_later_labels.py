@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from annotations import labelling
+from annotations import labelling, team
+from calibrate import rubrics
 from calibrate.audits.comparison import compare
 from calibrate.reports import goals
 from calibrate.reports.plan import plan
@@ -56,6 +57,27 @@ def test_so_does_a_check_of_an_imported_random_sample(db, checker, declared_late
     assert headline(project) == before
 
 
+@pytest.mark.parametrize("afresh", [False, True])
+def test_the_check_stays_out_of_the_sample_when_the_first_labels_no_longer_count(db, afresh):
+    project = load(ROWS)
+    checked = [label(n, truth(n), "expert") for n in through_the_queue(project, 100) if n in WRONG]
+    load(checked)
+    if afresh:
+        with rubrics.new_version(project, None, "Reworded.", afresh=True):
+            pass
+        load(checked)
+    else:
+        team.set_aside(data.annotator(project), True, None)
+    data.work(data.annotator(project, "next"), 80, lambda key: truth(int(key[5:])))
+    assert headline(project)[0][0] == pytest.approx(0.74, abs=0.07)
+
+
+def test_the_order_of_the_sample_and_its_check_does_not_matter(db):
+    load(ROWS + [label(n, truth(n), "expert") for n in range(100) if n in WRONG])
+    sample = [label(n, truth(n)) for n in range(100)]
+    assert headline(load(sample, labels_random=True)) == headline(load(ROWS + sample, "plain", labels_random=True))
+
+
 def test_skipped_items_that_an_expert_labels_stay_in_the_sample(db):
     project = load(ROWS)
     person, skipped = data.annotator(project), []
@@ -76,6 +98,8 @@ def test_mistakes_labelled_afterwards_raise_the_final_accuracy_but_not_the_judge
     after = figures(project)
     assert after["accuracy"].value == pytest.approx(before["accuracy"].value, abs=0.01)
     assert after["hybrid_accuracy"].value == pytest.approx(before["hybrid_accuracy"].value + 0.1, abs=0.015)
+    forecast = plan(project, None, None, None).onward[0].accuracy
+    assert forecast.value == pytest.approx(after["hybrid_accuracy"].value, abs=0.03)
 
 
 def test_a_new_batch_is_forecast_with_the_hard_cases_that_were_labelled_first(db):

@@ -4,19 +4,21 @@ from collections.abc import Collection
 
 import msgspec
 import numpy as np
-from django.db.models import Count, Sum
+from django.db.models import Count
 
 from annotations import projects
 from annotations.models import Criterion, Item, Project
 from calibrate.audits import subjects
-from calibrate.audits.evidence import in_split, pick
+from calibrate.audits.evidence import pick
 from calibrate.audits.findings import MIN_ITEMS, Measure, Unit, titled
+from calibrate.reports import costs
 from calibrate.reports.agreement import ONE_VALUE, UNMEASURED, Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.stats import estimator, joint, paired
 from calibrate.stats.estimator import MISSING
 from calibrate.stats.resampling import Bools
+from calibrate.stats.sample import Sample
 from judges import roster
 from judges.models import Judge, Verdict
 
@@ -82,13 +84,15 @@ def compare(project: Project, judge: str, other: str, criterion: str, batch: str
     flipped = new.has_verdict.sum() * COVERED > old.has_verdict.sum()
     base, second = (new, old) if flipped else (old, new)
     batches, asked = frame.items["batch"], second.verdicts.judged
-    scope = np.isin(batches, np.unique(batches[asked])) & (in_split(frame, split) if split else True)
+    # The dev split is where a revision is tried, so there its mistakes may count for it.
+    fair = frame.in_split(split) if split else ~(old.spoiled | new.spoiled)
+    scope = np.isin(batches, np.unique(batches[asked])) & fair
     taught = _taught(frame, [*subjects.examples_of(old.judge), *subjects.examples_of(new.judge)])
     verdict = np.where(taught, base.verdicts.verdict, second.verdicts.verdict)
 
-    rows, sample = base.has_verdict & scope, base.people.sample
+    rows, sample = base.has_verdict & scope, frame.people(rated).sample
     used, both = rows & sample.used, rows & base.settled & (verdict != MISSING)
-    reason, bounded = _obstacle(base, second, rows)
+    reason, bounded = _obstacle(base, second, sample[rows], asked[rows])
     found = dict.fromkeys(["accuracy"], paired.Paired(*[joint.UNDEFINED] * 3))
     if bounded:
         scale, label = base.scale, base.people.label[rows]
@@ -134,9 +138,8 @@ def _taught(frame: Frame, examples: Collection[int]) -> Bools:
     return np.isin(questions, list(shown))
 
 
-def _obstacle(base: Reading, second: Reading, rows: Bools) -> tuple[str | None, bool]:
+def _obstacle(base: Reading, second: Reading, sample: Sample, asked: Bools) -> tuple[str | None, bool]:
     """Why there is no point estimate, if there is none, and whether there is an interval."""
-    sample, asked = base.people.sample[rows], second.verdicts.judged[rows]
     if not sample.used.any():
         return "No estimate: no labelled item has been judged by both.", False
     if not base.has_interval:
@@ -155,10 +158,8 @@ def _obstacle(base: Reading, second: Reading, rows: Bools) -> tuple[str | None, 
 
 def _cost(frame: Frame, criterion: Criterion, judge: Judge) -> Measure:
     verdicts = frame.within(Verdict.objects.filter(judge__in=judge.voters, criterion=criterion))
-    totals = verdicts.aggregate(
-        dollars=Sum("cost_usd"), priced=Count("cost_usd"), parsed=Count("value"), items=Count("item", distinct=True)
-    )
+    totals = verdicts.aggregate(**costs.COST_TOTALS, items=Count("item", distinct=True))
     figure = Figure(name="cost_per_1000_items", judge=judge.name, criterion=criterion.name)
-    if totals["priced"] < max(totals["parsed"], 1):
+    if costs.unknown_cost(*(totals[name] for name in costs.COST_TOTALS)):
         return titled(figure.withheld(0, "Unknown: its verdicts have no price."), _COST, "money")
     return titled(figure.exactly(1000 * totals["dollars"] / totals["items"], totals["items"]), _COST, "money")

@@ -67,7 +67,7 @@ def drift(project: Project, judge: str, criterion: str = "") -> Drift:
         for version in versions:
             reading = Reading(corpus.frame, rated, version)
             # A trial on the labelled items alone has met mostly hard ones, which would look like drift.
-            if reading.has_verdict.any() and not reading.follows_labels:
+            if reading.verdicts.judged.any() and not reading.follows_labels:
                 measures = measure(Evidence(corpus, reading))
                 periods.append(Period(batch.name, version.name, int(reading.has_verdict.sum()), measures))
     for n, after in enumerate(periods[1:], 1):
@@ -90,7 +90,7 @@ def measure(seen: Evidence) -> list[Measure]:
     reading, scale = seen.reading, seen.scale
 
     def accuracy() -> estimator.Estimate:
-        return estimator.estimate(reading.counts, {"": agreement.accuracy})[""]
+        return estimator.estimate(reading.fair_counts, {"": agreement.accuracy})[""]
 
     found = [seen.against_people("accuracy", "Accuracy", accuracy)]
     if scale.kind == Kind.PAIR:

@@ -172,8 +172,3 @@ def pick(frame: Frame, rows: Bools, count: int, strength: Floats | None = None) 
         if split_of(question := int(frame.items["question"][row])) == "dev":
             picked.setdefault(question, int(frame.items["id"][row]))
     return list(picked.values())
-
-
-def in_split(frame: Frame, split: str) -> Bools:
-    questions, position = np.unique(frame.items["question"], return_inverse=True)
-    return np.array([split_of(question) == split for question in questions.tolist()], dtype=bool)[position]

@@ -99,7 +99,8 @@ class Scores:
         """As positions on the scale; NaN with no settled label."""
         seen, means = self.seen, np.full(len(self.seen.frame), np.nan)
         for row, votes in seen.reading.people.votes.items():
-            means[row] = sum(seen.scale.index[vote] for vote in votes) / len(votes) if votes else seen.label[row]
+            ruled = row in seen.reading.people.ruled
+            means[row] = seen.label[row] if ruled else sum(seen.scale.index[vote] for vote in votes) / len(votes)
         return np.where(seen.label == MISSING, np.nan, means)[seen.reading.has_verdict]
 
     @cached_property

@@ -1,6 +1,7 @@
 """A candidate's way to promotion: tried on the dev split, scored on the test split, and only then run on the rest."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import TYPE_CHECKING
 
 from django.db.models import Max, QuerySet
@@ -75,28 +76,35 @@ def score(trial: Trial, launch: Launch, max_cost: float | None = None, user: Use
     return run
 
 
-def result(trial: Trial, criterion: Criterion, split: str) -> "Comparison | None":
+def result(trial: Trial, criterion: Criterion, split: str, against: Judge | None = None) -> "Comparison | None":
     """None for the test split until it has been scored."""
     from calibrate.audits.comparison import compare  # NumPy stays out of start-up.
 
     if split == "test" and trial.test_use is None:
         return None
     trial.project.refresh_from_db()
-    names = {"judge": trial.base.name, "other": trial.candidate.name, "criterion": criterion.name}
+    names = {"judge": (against or trial.base).name, "other": trial.candidate.name, "criterion": criterion.name}
     return snapshots.get(compare, trial.project, wait=True, **names, split=split).report
 
 
 def objection(trial: Trial) -> str | None:
-    """Why the test split does not support promotion, on any of the candidate's criteria."""
-    for criterion in criteria_of(version_of(trial)):
-        if (tested := result(trial, criterion, "test")) is None:
+    """Why the test split does not support promotion, on any of the candidate's criteria.
+
+    It must hold up against the judge that it revises and, if that is not the active one, against the active one too.
+    """
+    active, rivals = active_judge(trial.project), [trial.base]
+    if active and {trial.base_id, trial.candidate_id}.isdisjoint([active.pk, *active.voters]):
+        rivals.append(active)
+    for rival, criterion in product(rivals, criteria_of(version_of(trial))):
+        if (tested := result(trial, criterion, "test", rival)) is None:
             raise InputError(f"Score {trial.candidate} on the test split before promoting it.")
         if tested.outcome == "worse":
-            return f"On the test split, {trial.candidate} is worse than {trial.base} at {criterion.name}."
+            return f"On the test split, {trial.candidate} is worse than {rival} at {criterion.name}."
         if tested.lost > 0.1 * (tested.lost + tested.difference.n):
             return f"On the test split, {trial.candidate} gave no verdict on {tested.lost:,} labelled items."
         if tested.outcome == "too little data" and human_labels.current_labels(criterion).exists():
-            return f"The test split cannot tell yet whether {trial.candidate} is better. {tested.difference.reason}"
+            why = tested.difference.reason
+            return f"The test split cannot tell yet whether {trial.candidate} is better than {rival}. {why}"
     return None
 
 

@@ -1,12 +1,14 @@
 """Judge against people, and people against each other."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from annotations.models import Criterion
 from annotations.scales import Kind, Scale
+from calibrate.reports import tuning
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.routing import corrections
@@ -46,10 +48,14 @@ class Reading:
     def __init__(self, frame: Frame, criterion: Criterion, judge: Judge) -> None:
         self.frame, self.criterion, self.judge, self.scale = frame, criterion, judge, criterion.scale
         self.people, self.verdicts = frame.people(criterion), frame.verdicts(judge, criterion)
-        self.has_verdict = self.verdicts.verdict != MISSING
+        if (studied := tuning.studied(frame, judge, criterion)).any():
+            self.people = replace(self.people, sample=self.people.sample.apart(studied))
+        self.has_verdict, self.spoiled = self.verdicts.verdict != MISSING, tuning.spoiled(frame, studied)
+        self.measured = self.has_verdict & ~self.spoiled
+        """The items from which agreement is estimated."""
         self.settled = self.people.label != MISSING
         self.compared = self.has_verdict & self.settled
-        self.audit = self.people.sample[self.has_verdict].peak_audit
+        self.audit = self.people.sample[self.measured].peak_audit
         self.audit_needed = estimator.audit_needed(len(self.scale))
 
     def figure(self, name: str) -> Figure:
@@ -62,6 +68,10 @@ class Reading:
     @cached_property
     def counts(self) -> Counts:
         return self.tally(self.has_verdict)
+
+    @cached_property
+    def fair_counts(self) -> Counts:
+        return self.tally(self.measured) if self.spoiled.any() else self.counts
 
     @cached_property
     def follows_labels(self) -> bool:
@@ -97,8 +107,8 @@ class Reading:
         return figure.withheld(n, self.obstacle) if self.obstacle else figure
 
     def estimated(self, statistics: Mapping[str, Statistic]) -> list[Figure]:
-        estimates = estimator.estimate(self.counts, statistics) if self.has_interval else {}
-        labelled = self.counts.labelled.sum((0, 1))[:-1]
+        estimates = estimator.estimate(self.fair_counts, statistics) if self.has_interval else {}
+        labelled = self.fair_counts.labelled.sum((0, 1))[:-1]
         sizes = {f"{value}_recall": labelled[position] for value, position in self.scale.index.items()}
         figures = []
         for name in statistics:

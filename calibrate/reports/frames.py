@@ -9,10 +9,11 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
+from django.db.models import Max, Min, Q, QuerySet
 
 from annotations import human_labels
 from annotations.models import Batch, Criterion, Item, Label, Project, Task
+from annotations.models.items import split_of
 from calibrate.reports import columns
 from calibrate.reports.columns import Columns
 from calibrate.routing.evidence import Facts, Verdicts
@@ -34,6 +35,7 @@ class People:
     sample: Sample
     fair: Ints  # `label`, but MISSING on items that someone picked from their batch. It is what the learner sees.
     votes: dict[int, tuple[str, ...]]  # By position in the frame.
+    ruled: frozenset[int] = frozenset()  # The positions at which a lead's word overrides the votes.
 
 
 def _commonest_first(names: list[str], codes: Ints) -> tuple[np.ndarray, Ints]:
@@ -46,6 +48,9 @@ def _commonest_first(names: list[str], codes: Ints) -> tuple[np.ndarray, Ints]:
 
 
 class Frame:
+    stored = True
+    """A simulation has no rows behind it."""
+
     def __init__(self, project: Project, batch: Batch | None = None) -> None:
         self.project, self.batch = project, batch
         self.criteria = list(Criterion.objects.filter(project=project))
@@ -103,6 +108,10 @@ class Frame:
     def __len__(self) -> int:
         return len(self._imported["id"])
 
+    def in_split(self, split: str) -> Bools:
+        questions, position = np.unique(self.items["question"], return_inverse=True)
+        return np.array([split_of(question) == split for question in questions.tolist()], dtype=bool)[position]
+
     def spread(self, item_ids: Any, values: Any, fill: float | bool) -> Any:
         """An array of `fill`, with `values` at these items. Items that are not in the frame are passed over."""
         ids, spread, own = np.asarray(item_ids, dtype=np.int64), np.full(len(self), fill), self._imported["id"]
@@ -142,13 +151,15 @@ class Frame:
         # Replaced labels too: correcting one does not change how its item was drawn.
         ever = self.within(Label.objects.filter(criterion=criterion, retired=False, annotator__set_aside=False))
         declared = dict(ever.filter(source=Label.Source.RANDOM).values_list("item").annotate(Max("intake")))
-        chosen = picked & (census | self._before_sampling(ever)) if (picked & ~census).any() else picked
+        random, chosen = self.spread(list(declared), list(declared.values()), NEVER), picked
+        if (picked & ~census).any():
+            chosen = picked & (census | self._before_sampling(criterion, picked & (random != NEVER)))
         history = History(
             **{name: self.items[name] for name in ("intake", "question", "u", "turn", "claim")},
             batch=self._queues,
             answered=(entry >= 0) | self.skipped,
             chosen=chosen,
-            random=self.spread(list(declared), list(declared.values()), NEVER),
+            random=random,
         )
         label = self.spread(ids, [index.get(human.value or "", MISSING) for human in humans], MISSING)
         sample = select(history)
@@ -159,14 +170,17 @@ class Frame:
             chosen=chosen,
             sample=sample,
             votes={int(row): humans[entry[row]].votes for row in np.flatnonzero(entry >= 0)},
+            ruled=frozenset(np.flatnonzero(self.spread(ids, [human.ruled for human in humans], False)).tolist()),
         )
 
-    def _before_sampling(self, labels: QuerySet[Label]) -> Bools:
+    def _before_sampling(self, criterion: Criterion, also_drawn: Bools) -> Bools:
         """The items that were imported with a label before the sample reached any item of their import.
 
         A later label may exist because of what the sample showed, as when an expert checks its disagreements. Taking
-        those items out of the sample would leave the judge looking perfect.
+        those items out of the sample would leave the judge looking perfect, while leaving them in is always safe. So
+        retired and set-aside labels count as sampling, and so does an imported sample that shares items with them.
         """
+        labels = self.within(Label.objects.filter(criterion=criterion))
         drawn = labels.filter(source__in=(Label.Source.QUEUE, Label.Source.RANDOM))
         skips = self.within(Task.objects.filter(state=Task.State.SKIPPED))
         began: dict[int, datetime] = {}
@@ -175,10 +189,9 @@ class Frame:
                 began[intake] = min(when, began.get(intake, when))
         if not began:
             return np.ones(len(self), bool)
-        redeclared = labels.filter(source=Label.Source.RANDOM, item=OuterRef("item"), annotator=OuterRef("annotator"))
-        imported = labels.filter(Q(current=True) | ~Exists(redeclared), source=Label.Source.CHOSEN)
-        firsts = imported.values_list("item", "item__intake").annotate(Min("created"))
-        return self.spread([item for item, intake, when in firsts if when <= began.get(intake, when)], True, False)
+        firsts = labels.filter(source=Label.Source.CHOSEN).values_list("item", "item__intake").annotate(Min("created"))
+        early = self.spread([item for item, intake, when in firsts if when <= began.get(intake, when)], True, False)
+        return early & ~np.isin(self.items["intake"], self.items["intake"][also_drawn])
 
     def of_verdicts(self, name: str, judge: Judge, criterion: Criterion, build: Callable[[], Columns]) -> Columns:
         """Columns that follow from this judge's verdicts alone, and are kept until those change.

@@ -32,9 +32,9 @@ def for_an_estimate(reading: Reading, share: float) -> int | None:
     if not reading.has_verdict.any() or reading.follows_labels or reading.audit >= reading.audit_needed:
         return None
     picked = items["turn"] > 0
-    audited = float(((sample.audited | (picked & (items["claim"] == 0))) & reading.has_verdict).sum())
+    audited = float(((sample.audited | (picked & ~sample.used & (items["claim"] == 0))) & reading.measured).sum())
     fresh = ~(sample.used | picked)
-    left, useful = int(fresh.sum()), (reading.has_verdict & fresh).sum() / max(fresh.sum(), 1)
+    left, useful = int(fresh.sum()), (reading.measured & fresh).sum() / max(fresh.sum(), 1)
     to_nearly_all = max(0, left - int((1 - estimator.NEARLY_ALL) * len(reading.frame)))
     for more in range(to_nearly_all if share else 0):
         if audited >= reading.audit_needed:
@@ -46,6 +46,6 @@ def for_an_estimate(reading: Reading, share: float) -> int | None:
 def precision(reading: Reading, accuracy: Figure) -> Precision | None:
     if accuracy.low is None or accuracy.high is None:
         return None
-    sample = reading.people.sample[reading.has_verdict]
+    sample = reading.people.sample[reading.measured]
     counts = len(sample.used), int(sample.audited.sum()), int((~sample.used).sum())
     return Precision((accuracy.low + accuracy.high) / 2, accuracy.high - accuracy.low, *counts)

@@ -53,6 +53,8 @@ class Overview(msgspec.Struct):
     labelled: int
     skipped: int  # And not labelled.
     chosen: int  # Items whose labels were imported and not declared random.
+    held_out: bool  # Agreement leaves out a dev split.
+    silent: bool  # It was asked, and gave no verdict at all.
     has_signal: bool
     estimated: bool
     held: int
@@ -93,6 +95,8 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
         labelled=int(reading.people.labelled.sum()),
         skipped=int((frame.skipped & ~reading.people.labelled).sum()),
         chosen=int(reading.people.chosen.sum()),
+        held_out=bool(reading.spoiled.any()),
+        silent=bool(reading.verdicts.judged.any() and not reading.has_verdict.any()),
         has_signal=has_signal,
         estimated=estimated,
         items_needed=items_needed,

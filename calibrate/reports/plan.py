@@ -111,7 +111,12 @@ class _Planner:
         outlook = forecast.outlook(Learner.of(evidence), evidence.pooled, self.strategy, human, audited, whole)
         labels: Floats = np.unique(np.linspace(0, size, _STEPS + 1).round())
         audits = self._audits(labels, bool(np.ptp(outlook.priority) == 0), onward)
-        draws = 1 - outlook.remaining(pool, size, labels, audits) / len(frame)
+        wrong = outlook.remaining(pool, size, labels, audits)
+        if onward and (late := reading.settled & ~reading.people.sample.used).any():
+            # The sample's error rate is that of these and the unlabelled together. What they held is no longer left.
+            surplus = (reading.delivered != reading.people.label)[late].sum() / np.maximum(wrong[:, :1], 1e-9)
+            wrong = (wrong * (1 + late.sum() / size - surplus)).clip(0, size - labels)
+        draws = 1 - wrong / len(frame)
         values, (lows, highs) = draws.mean(axis=0), np.quantile(draws, [0.025, 0.975], axis=0)
         values, before = np.maximum.accumulate(values), len(frame) - size
         return [

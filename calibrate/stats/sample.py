@@ -45,6 +45,13 @@ class Sample:
         everything, never = np.ones_like(self.claimed), np.full_like(self.entered, -1)
         return Sample(np.zeros_like(self.stratum), self.group, everything, ~everything, never, never)
 
+    def apart(self, rows: Bools) -> "Sample":
+        """With these items standing for themselves alone, if they were in the sample."""
+        entered, left = (np.where(rows, -1, moments) for moments in (self.entered, self.left))
+        return Sample(
+            self.stratum, self.group, self.claimed | (self.audited & rows), self.audited & ~rows, entered, left
+        )
+
     @property
     def used(self) -> Bools:
         return self.claimed | self.audited

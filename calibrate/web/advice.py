@@ -76,6 +76,9 @@ def next_step(scope: Scope, seen: "Overview", left: int | None) -> Advice:
         return advise("Settle disputes", text, "Settle disputes", "disputes")
     if seen.labelled >= seen.items:
         return advise("Take the gold labels", "Every item is labelled.", "Download gold labels", "gold")
+    if seen.silent:
+        text = "None of its replies gave a verdict. Read why on its page, or make another judge or version active."
+        return advise("Mend or replace this judge", text, "Judges", "judges")
     if seen.partly_judged:
         version, rated = Version.objects.filter(judge=scope.judge).first(), scope.criterion
         if version and rated and all(rubric.criterion != rated.pk for rubric in version.spec.rubrics):

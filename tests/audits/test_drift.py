@@ -24,6 +24,16 @@ def test_a_changed_batch_is_noticed_and_a_steady_one_is_not(db, signed_in, api, 
     assert not drift(project, "qwen-3").latest.changes
 
 
+@pytest.mark.parametrize(("items", "value"), [(data.pairs, "a"), (data.singles, "pass"), (data.singles, 3)])
+def test_a_judge_that_stops_answering_has_drifted(db, capsys, signed_in, items, value):
+    for week, said in enumerate([value, None]):
+        rows = items(60) + [data.verdict(n, said) for n in range(60)]
+        project = data.load(rows, batch=f"week-{week}", scale="1-5" * (value == 3))
+    assert "Share with no verdict rose from 0.0% to 100.0%" in command(capsys, "drift", "p")
+    assert "week-1" in signed_in(project).get("/p/p/drift").text
+    assert "Mend or replace" in signed_in(project).get("/p/p/?batch=week-1").text
+
+
 def test_a_splice_undoes_a_change_of_scale(db, signed_in, api, capsys):
     """The new judge gives 2x - 1 for the old one's x. In the later batch, the old would have given a mean of 4."""
     old = [data.verdict(n, 1 + n % 5, "old") for n in range(100)]

@@ -1,6 +1,8 @@
 import pytest
 from django.core.management import CommandError
 
+from annotations import rulings
+from annotations.models import Item
 from calibrate.audits.gate import gate
 from tests import data
 from tests.audits.judged import command
@@ -60,6 +62,16 @@ def test_the_gate_fails_on_chosen_labels_or_a_judge_that_mostly_gives_no_verdict
         with pytest.raises(CommandError):
             command(capsys, "gate", project, "--min", "kappa=0.1")
         assert words in capsys.readouterr().out
+
+
+def test_a_ruling_overrides_the_votes_in_the_correlations_too(db):
+    rows = [row(n, 1 + n % 5) for n in range(100) for row in (data.verdict, data.label)]
+    project = data.load(data.singles(100) + rows)
+    assert gate(project, {"spearman": 0.9}, {}).passed
+    lead = data.member(project, "lead", "lead")
+    for item in Item.objects.order_by("pk")[:30]:
+        rulings.rule(item, lead, {"overall": str(5 - int(item.key[5:]) % 5)})
+    assert gate(project, {"spearman": 0.9}, {}).checks[0].figure.value == pytest.approx(0.4, abs=0.01)
 
 
 def day(start, count=40, wrong=0, judged=True, labelled=True):

@@ -6,6 +6,8 @@ from django.core.management import CommandError
 
 from annotations.models import Criterion, Item
 from calibrate.audits import examples, trials
+from calibrate.audits.comparison import compare
+from calibrate.audits.gate import gate
 from calibrate.routing.choices import active_judge
 from judges import versions
 from judges.models import Summary
@@ -28,6 +30,10 @@ def keys(split):
     return {item.key for item in Item.objects.all() if item.split == split}
 
 
+def asked(call):
+    return f"item-{re.findall(r'What is ([0-9]+) ', call.user)[-1]}"
+
+
 def seen(mock):
     return {f"item-{n}" for call in mock.calls for n in re.findall(r"What is (\d+) ", call.user)}
 
@@ -48,6 +54,26 @@ def test_from_disagreements_to_promotion_by_command(project, mock, capsys, tmp_p
     assert tested["split"] == "test" and tested["fixed"]["count"] == 47 - len(wrong) and not tested["fixed"]["items"]
     assert active_judge(project).name == "judge v2" and len(mock.calls) == 1 + 200
     assert data.figures(project, "judge v2")["accuracy"].value == 1 and data.figures(project)["labels"].value == 140
+
+
+def test_a_revision_that_knows_only_the_dev_answers_wins_nowhere(project, mock, capsys, tmp_path):
+    known = keys("dev") & {f"item-{n}" for n in range(0, 140, 3)}
+    mock.script = lambda call: f"Verdict: [[{'fail' if asked(call) in known else 'pass'}]]"
+    (tmp_path / "prompt.txt").write_text("Remember the mistakes.")
+    assert json.loads(command(capsys, "improve", "p", "--prompt", tmp_path / "prompt.txt", "--json"))["fixed"]["count"]
+    command(capsys, "promote", "p", "judge v2")
+    assert data.figures(project, "judge v2")["accuracy"].value == pytest.approx(2 / 3, abs=0.06)
+    assert compare(project, "judge", "judge v2", "overall").difference.value == 0
+    assert not gate(project, {"accuracy": 0.72}, {}).passed
+
+
+def test_a_candidate_must_hold_up_against_the_judge_that_it_would_displace(project, mock, capsys, tmp_path):
+    for prompt in ("Be nice.", "Check the sum."):
+        (tmp_path / "prompt.txt").write_text(prompt)
+        command(capsys, "improve", "p", "--prompt", tmp_path / "prompt.txt")
+    command(capsys, "promote", "p", "judge v3")
+    with pytest.raises(CommandError, match="judge v2 is worse than judge v3"):
+        command(capsys, "promote", "p", "judge v2")
 
 
 def test_examples_come_from_the_dev_split_and_earn_no_credit(project, mock, capsys):
