@@ -107,7 +107,10 @@ class FirstPass:
             yield done, chunk
 
     def labels(self) -> Iterator[tuple[int, list[list[LabelRecord]]]]:
-        """Each person's labels of one item and criterion together, for a share of the items at a time."""
+        """Each person's labels of one item and criterion together, for a share of the items at a time.
+
+        Gold labels come apart from the others and after them, so that they can be compared with them.
+        """
         shares, done = ceil(self.label_count / _LABELS_A_SHARE), 0
         for share in range(shares):
             histories = defaultdict[tuple[str, str, str], list[LabelRecord]](list)
@@ -115,9 +118,10 @@ class FirstPass:
                 for record in chunk:
                     if crc32(record.item_id.encode()) % shares == share:
                         self._extend(histories[record.item_id, record.criterion.casefold(), record.annotator], record)
-            for some in db.chunks(histories.values()):
-                done += len(some)
-                yield done, some
+            for gold in (False, True):
+                for some in db.chunks(history for history in histories.values() if history[-1].gold is gold):
+                    done += len(some)
+                    yield done, some
 
 
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -61,7 +61,7 @@ def run(
     with intakes.opened(project, progress) as intake, TemporaryFile() as spool, Writer() as writer:
         project.refresh_from_db()
         batch, _ = Batch.stored.get_or_create(project=project, name=name, defaults={"intake": intake})
-        stage, first_pass = Stage(project, batch, intake, writer), FirstPass(spool)
+        stage, first_pass = Stage(project, batch, intake, writer, named=bool(options.batch.strip())), FirstPass(spool)
         first_pass.read(records, stage, progress)
         plans = first_pass.survey.plan(project, intake, bool(stage.pairs), scale)
         for done, chunk in first_pass.verdicts():

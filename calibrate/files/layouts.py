@@ -9,7 +9,8 @@ from calibrate.files import guessing, limits, mapping, records
 from calibrate.files.escaping import GOLD_COLUMNS
 from calibrate.files.mapping import Entry
 
-_GOLD_DETAILS = {"batch", "split", "annotators", "agreement", "ruled", "votes"}
+GOLD_DETAILS = {"batch", "split", "annotators", "agreement", "ruled", "votes"}
+GOLD_LABEL = Entry("label", "label", "gold")
 SHAPES = (
     "Items need a prompt and a response (or response_a and response_b); verdicts on their own need item_id, judge "
     "and verdict; labels need item_id, annotator and label."
@@ -33,16 +34,23 @@ def is_gold(columns: Sequence[str]) -> bool:
 
 def resolve(columns: Sequence[str], given: Sequence[Entry]) -> list[Entry]:
     """Every column's role, as far as it is known. An entry for a column that is not there is for another file."""
-    if is_gold(columns):
-        own = [Entry(field, field) for field in (*mapping.ITEM_FIELDS, "criterion") if field in columns]
-        return [*own, Entry("label", "label", "gold")]
     present = []
     for entry in given:
         if column := entry.is_column and mapping.find_column(entry.source, columns):
             present.append(entry._replace(source=column))
         elif entry.is_column and mapping.is_path(entry.source, columns):
             present.append(entry)
-    return guessing.complete(present, columns)
+    return _of_gold(columns, present) if is_gold(columns) else guessing.complete(present, columns)
+
+
+def _of_gold(columns: Sequence[str], given: list[Entry]) -> list[Entry]:
+    """An export's own columns end with its details. Those after them were added, and may be a judge's."""
+    fields, taken = {entry.field for entry in given}, {entry.source for entry in given}
+    own = [Entry(f, f) for f in (*mapping.ITEM_FIELDS, "criterion") if f in columns and f not in fields]
+    known = [*given, *(entry for entry in (*own, GOLD_LABEL) if entry.source not in taken)]
+    added = columns[1 + max(at for at, column in enumerate(columns) if column in GOLD_DETAILS | GOLD_COLUMNS) :]
+    guessed = guessing.complete(known, added)[len(known) :]
+    return known + [e for e in guessed if e.field in ("verdict", "rationale", "error", *mapping.VERDICT_DETAILS)]
 
 
 class Layout:
@@ -66,7 +74,7 @@ class Layout:
         self.key = self.fields.get("id", self.fields.get("item_id"))
         self.verdicts, self.labels = self._opinions("verdict"), self._opinions("label")
         self.details = [(f, self.fields[f]) for f in mapping.VERDICT_DETAILS[1:] if f in self.fields]
-        used = {entry.source for entry in self.entries} | (_GOLD_DETAILS if self.gold else set())
+        used = {entry.source for entry in self.entries} | (GOLD_DETAILS if self.gold else set())
         self.others = [column for column in columns if column not in used]
         self.meanings = {
             str(records.value(entry.source)).casefold(): None if entry.field == "unparsed" else entry.field

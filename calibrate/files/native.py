@@ -44,6 +44,7 @@ class Reader:
         self.used: dict[Entry, None] = {}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._batch: Any = None
+        self._origin = ("", "")
         self._references: dict[str, tuple[Place, str]] = {}
         self._ratings = set(PASS_FAIL.values)
 
@@ -102,6 +103,7 @@ class Reader:
     def _restore_gold(self) -> None:
         if self.textual:
             self.row = {column: escaping.unescape(cell, formulas=self.formulas) for column, cell in self.row.items()}
+        self._origin = (self._cell("batch", records.name), self._cell("id", records.name))
         # Ids are unique only within a batch, and an export can span several.
         self._batch = self._batch or self.row["batch"]
         if self.row["batch"] != self._batch:
@@ -157,7 +159,7 @@ class Reader:
         pair = len(responses) == 2
         models = (self._name("model_a"), self._name("model_b")) if pair else (model or self._name("model"), "")
         key = self._required(layout.key) if layout.key else records.item_id(texts, models)
-        return ItemRecord(self.place, key, texts, models, self._name("category"))
+        return ItemRecord(self.place, key, texts, models, self._name("category"), self._origin if layout.gold else None)
 
     def _items_by_model(self) -> Iterator[Record]:
         for model, column in self.layout.by_model:
@@ -227,7 +229,8 @@ class Reader:
         shared = opinion.name and len(self.layout.labels) > 1
         seconds = None if shared else self._cell(fields.get("seconds"), records.amount)
         annotator, named = self._who(opinion, "annotator", "human"), "annotator" in fields and not opinion.name
-        return LabelRecord(self.place, key, annotator, value, criterion, seconds, opinion.column, named)
+        gold = self.layout.gold and Entry("label", opinion.column, annotator) == layouts.GOLD_LABEL
+        return LabelRecord(self.place, key, annotator, value, criterion, seconds, opinion.column, named, gold)
 
 
 def _order(cell: Any) -> str:

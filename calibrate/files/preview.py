@@ -98,13 +98,14 @@ def _of_table(table: Table, given: list[Entry], saved: sources.Saved, options: O
     resolved = layouts.resolve(titles, entries)
     roles = {entry.source: entry for entry in resolved}
     preview.mapping = [str(entry) for entry in (*resolved, *(entry for entry in entries if not entry.is_column))]
-    for title in () if layouts.is_gold(titles) else titles:
+    gold = layouts.is_gold(titles)
+    for title in (title for title in titles if not (gold and title in layouts.GOLD_DETAILS)):
         cells = (_short(row[title], 80) for _, row in rows[:20] if not records.is_blank(row.get(title)))
         role = roles.get(title, Entry("ignore", title))
         preview.columns.append(
             Column(title, list(dict.fromkeys(cells))[:_SHOWN], role.field, role.name, role.criterion)
         )
-        preview.guessed |= mapping.folded(title) != role.field
+        preview.guessed |= mapping.folded(title) != role.field and not (gold and role.field == "ignore")
     preview.unclear = [c.title for c in preview.columns if c.field == "ignore" and guessing.may_be_a_rating(c.title)]
     try:
         _show(preview, list(native.read(rows, textual=table.textual, entries=entries)), options)

@@ -39,6 +39,8 @@ class ItemRecord(msgspec.Struct, gc=False):
     texts: Texts
     models: tuple[str, str] = ("", "")
     category: str = ""
+    origin: tuple[str, str] | None = None
+    """In a gold export, the item's batch and its id there."""
 
 
 class VerdictRecord(msgspec.Struct, array_like=True, gc=False):
@@ -67,6 +69,8 @@ class LabelRecord(msgspec.Struct, array_like=True, gc=False):
     column: str = "label"
     named: bool = True
     """The row says who gave it, so a second label under that name is a correction and not another person's."""
+    gold: bool = False
+    """It is from a gold export, so it sums up people's labels and is not one more of them."""
 
 
 class Omission(msgspec.Struct):

@@ -16,7 +16,7 @@ from annotations.models import Annotator, Batch, Content, Intake, Item, Label, P
 from annotations.scales import PASS_FAIL
 from annotations.texts import plain
 from annotations.writer import Writer
-from calibrate.files import records
+from calibrate.files import records, repeats
 from calibrate.files.records import ItemRecord, LabelRecord, VerdictRecord
 from calibrate.files.scales import Plan
 from judges.models import Judge, Verdict, Version
@@ -43,8 +43,9 @@ class _NewItem(NamedTuple):
 class Stage:
     """`items` and `verdicts` make rows, and leave it to `writer` to compare them with those stored and add the new."""
 
-    def __init__(self, project: Project, batch: Batch, intake: Intake, writer: Writer) -> None:
-        self.project, self.batch, self.intake, self.writer = project, batch, intake, writer
+    def __init__(self, project: Project, batch: Batch, intake: Intake, writer: Writer, *, named: bool = False) -> None:
+        """`named` says that the lead chose the batch."""
+        self.project, self.batch, self.intake, self.writer, self._named = project, batch, intake, writer, named
         self._items = Item.stored.filter(batch=bulk.unseen(batch.pk))
         self._keyed = blake2b(key=project.seed.encode(), digest_size=12)
         self.pairs = project.pairs
@@ -79,6 +80,7 @@ class Stage:
         self.writer.submit(self._store_items, made)
 
     def _store_items(self, made: list[_NewItem]) -> None:
+        repeats.check_exported(self.batch, self._named, ((new.record, new.row[1]) for new in made if new.record.origin))
         keys = {item.record.id for item in made}
         if self.batch.intake_id == self.intake.pk and len(self._new) < _REMEMBERED:
             keys = {key for key in keys if key in self._new}
@@ -189,6 +191,9 @@ class Stage:
     def labels(self, histories: list[list[LabelRecord]], plans: dict[str, Plan], source: str) -> None:
         """Each history is one person's labels of one item and criterion, in file order; the last one counts."""
         ids = self._item_ids([history[0] for history in histories])
+        if histories[0][-1].gold:
+            count, histories = len(histories), repeats.unlabelled(histories, ids, plans)
+            self.counts["known_labels"] += count - len(histories)
         stored = Label.stored.filter(bulk.among("item", ids.values()), current=True)
         known = {row[:3]: row[3:] for row in stored.values_list(*_LABEL_COLUMNS[:3], "pk", "value", "source")}
         rows = []

@@ -1,6 +1,8 @@
 """Writing files, importing them by command, and reading back what was stored."""
 
 import io
+import re
+import shlex
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -26,6 +28,12 @@ def refusal(*arguments, project="p"):
         run(*arguments, project=project)
     assert row_counts() == before
     return str(caught.value)
+
+
+def advised(message):
+    """Each `--map` in a message, as a shell would pass it."""
+    found = re.findall(r"--map ('[^']*'|\S+?(?=[.,;]?(?:\s|$)))", message)
+    return [f"--map={shlex.split(entry)[0]}" for entry in found]
 
 
 def row_counts():

@@ -9,15 +9,6 @@ from tests.files.samples import write_csv, write_jsonl
 pytestmark = pytest.mark.django_db
 
 
-@pytest.fixture
-def sheet(tmp_path):
-    def write(*lines):
-        (tmp_path / "a.csv").write_text("\n".join(lines))
-        return tmp_path / "a.csv"
-
-    return write
-
-
 @pytest.mark.parametrize("write", [write_csv, write_jsonl])
 @pytest.mark.parametrize(
     "names",

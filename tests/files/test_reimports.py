@@ -1,0 +1,48 @@
+"""Files that meet what a project already holds: its own exports, and what it remembers of earlier files."""
+
+import pytest
+
+from tests.files.helpers import command, items, labels, refusal, run, verdicts
+
+pytestmark = pytest.mark.django_db
+RATED = ("id,question,answer,rater_1,rater_2,rater_3", "1,q,a,pass,pass,fail", "2,r,a,fail,,")
+
+
+@pytest.fixture
+def export(tmp_path):
+    def write(*options):
+        command("export", "p", "-o", tmp_path / "gold.csv", *options)
+        return tmp_path / "gold.csv"
+
+    return write
+
+
+def test_an_export_adds_nothing_to_its_own_project(sheet, export):
+    run(rated := sheet(*RATED))
+    assert "nothing new" in run(gold := export())
+    run(gold, rated, project="both")
+    assert len(labels("pk")) == len(labels("pk", project="both")) == 4
+    run(gold, project="copy")
+    gold.write_text(gold.read_text().replace("overall,fail", "overall,pass"))
+    assert "a lead corrects the label on the item's page" in refusal(gold)
+    run(gold, project="copy")
+    assert labels("annotator__name", "value", project="copy") == [("gold", "pass")] * 2
+
+
+def test_an_export_is_not_copied_into_another_batch_unasked(sheet, export):
+    run(sheet(*RATED), "--batch=week-1")
+    assert "--batch 'week-1'" in refusal(export())
+    assert "nothing new" in run(export(), "--batch=week-1")
+    run(sheet(RATED[0], "1,s,a,pass,,"), "--batch=week-2")
+    assert "one at a time" in refusal(export(), "--batch=week-1")
+    assert "nothing new" in run(export("--batch=week-2"), "--batch=week-2")
+
+
+@pytest.mark.parametrize(("column", "options"), [("judge_verdict", []), ("mine", ["--map=verdict:judge=mine"])])
+def test_a_judges_column_can_be_added_to_an_export(sheet, export, column, options):
+    run(sheet(*RATED))
+    header, *rows = export().read_text().splitlines()
+    path = sheet(f"{header},{column}", *(f"{row},pass" for row in rows))
+    assert "verdict:judge" in run(path, *options, "--preview")
+    run(path, *options)
+    assert (verdicts("judge__name", "value"), len(labels("pk")), len(items())) == ([("judge", "pass")] * 2, 4, 2)
