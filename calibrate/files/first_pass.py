@@ -12,8 +12,20 @@ from annotations import db
 from annotations.criteria import parse_scale
 from annotations.errors import InputError, quoted
 from calibrate.files import limits
+from calibrate.files.mapping import Entry, folded
 from calibrate.files.outcome import Report
-from calibrate.files.records import ItemRecord, LabelRecord, Note, Omission, Record, Remember, ScaleHint, VerdictRecord
+from calibrate.files.records import (
+    Aside,
+    Borrowed,
+    ItemRecord,
+    LabelRecord,
+    Note,
+    Omission,
+    Record,
+    Remember,
+    ScaleHint,
+    VerdictRecord,
+)
 from calibrate.files.scales import Survey
 from calibrate.files.staging import Stage
 
@@ -49,7 +61,7 @@ class FirstPass:
                     self.survey.note(record)
                     labels.append(record)
                 else:
-                    self._aside(record)
+                    self._aside(record, stage)
             if items:
                 stage.items(items)
             for spans, aside in ((self._verdicts, verdicts), (self._labels, labels)):
@@ -65,7 +77,7 @@ class FirstPass:
             left_out = " ".join(self.left_out()) or "Check that the file was saved with its data."
             raise InputError(f"There are no rows to import. {left_out}")
 
-    def _aside(self, record: Omission | Note | ScaleHint | Remember) -> None:
+    def _aside(self, record: Aside, stage: Stage) -> None:
         match record:
             case Omission():
                 self.omissions[record.what] += record.count
@@ -75,6 +87,8 @@ class FirstPass:
                 self.survey.hints[record.criterion.casefold()] = parse_scale(record.scale)
             case Remember():
                 self.mappings[record.signature] = record.entries
+            case Borrowed():
+                stage.borrowed[record.file, record.column] = record.options
 
     def left_out(self) -> list[str]:
         notes = [f"Left out {what}: {count:,}." for what, count in self.omissions.most_common() if count]
@@ -87,7 +101,13 @@ class FirstPass:
             self.omissions["repeated labels"] += 1
         elif not record.named:
             cause = f"{history[-1].place} gives the same item another label, and no column says whose each is."
-            raise record.place.error(record.column, f"{cause} Name that column with --map annotator=COLUMN.")
+            advice = "Add such a column, and name it with --map annotator=COLUMN."
+            if history[-1].place.file != record.place.file:
+                advice = (
+                    "Import one file at a time, or one sheet with --sheet, and say whose labels it holds with "
+                    f"{Entry('label', record.column, 'NAME', _named_criterion(record)).option}."
+                )
+            raise record.place.error(record.column, f"{cause} {advice}")
         elif history[-1].place.file == record.place.file:
             self.omissions["labels that the same annotator changed in a later row"] += 1
             history.append(record)
@@ -122,6 +142,11 @@ class FirstPass:
                 for some in db.chunks(history for history in histories.values() if history[-1].gold is gold):
                     done += len(some)
                     yield done, some
+
+
+def _named_criterion(record: LabelRecord) -> str:
+    """The criterion, if the column's name is where it comes from."""
+    return record.criterion if folded(record.criterion) in folded(record.column) else ""
 
 
 def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:

@@ -1,6 +1,7 @@
 """What `--map` says: which column holds which field, and what a file's own values mean."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -31,6 +32,11 @@ class Entry(NamedTuple):
     def __str__(self) -> str:
         criterion, name = self.criterion and f".{self.criterion}", self.name and f":{self.name}"
         return f"{self.field}{criterion}{name}={self.source}"
+
+    @property
+    def option(self) -> str:
+        """As it is typed in a shell."""
+        return f"--map {shlex.quote(str(self))}"
 
     @property
     def in_words(self) -> str:

@@ -14,6 +14,7 @@ from annotations.models.items import NAME_LENGTH
 from annotations.texts import Texts
 
 DEFAULT_CRITERION = "overall"
+ONLY_REMEMBERED = "a name that is only remembered from another file or sheet"
 
 
 class Place(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -100,7 +101,17 @@ class Remember(msgspec.Struct):
     entries: list[str]
 
 
-Record = ItemRecord | VerdictRecord | LabelRecord | Omission | Note | ScaleHint | Remember
+class Borrowed(msgspec.Struct):
+    """A column of labels whose annotator's name is only remembered from another file, so it may be someone else's."""
+
+    file: str
+    column: str
+    options: str
+    """The whole mapping, with a gap for the name."""
+
+
+Aside = Omission | Note | ScaleHint | Remember | Borrowed
+Record = ItemRecord | VerdictRecord | LabelRecord | Aside
 
 _WORDS = {"a": "a", "b": "b", "tie": "tie", "pass": "pass", "fail": "fail", "true": "pass", "false": "fail"}
 _WORDS |= {"passed": "pass", "failed": "fail"}

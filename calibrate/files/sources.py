@@ -1,6 +1,6 @@
 """From paths and uploads to records, through the reader for each file's format."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from annotations.errors import InputError, quoted
 from calibrate.files import guessing, mapping, native, pairing, tables, tools
 from calibrate.files.mapping import Entry
 from calibrate.files.outcome import Options
-from calibrate.files.records import Note, Omission, Record, Remember
+from calibrate.files.records import ONLY_REMEMBERED, Borrowed, Note, Omission, Record, Remember, made_id
 from calibrate.files.tables import ENDINGS, Source, Table
 from calibrate.files.tools import label_studio
 from calibrate.models.uploads import SavedMapping
@@ -57,14 +57,21 @@ def known_columns(entries: Iterable[str]) -> Callable[[str], bool]:
     return lambda column: guessing.is_known(column) or mapping.folded(column) in mapped
 
 
-def read(sources: Iterable[Source], options: Options | None = None, saved: Saved | None = None) -> Iterator[Record]:
-    """`options.map` applies to every file, in place of any saved mapping."""
+def read(
+    sources: Iterable[Source], options: Options | None = None, saved: Saved | None = None, stated: Collection[str] = ()
+) -> Iterator[Record]:
+    """`options.map` applies to every file, in place of any saved mapping.
+
+    `stated` are those entries of `saved` that the lead has just chosen for these files.
+    """
     options = options or Options()
-    records = _read(sources, options, saved or {}, [mapping.parse(entry) for entry in options.map])
+    records = _read(sources, options, saved or {}, [mapping.parse(entry) for entry in options.map], stated)
     return pairing.expand(records) if options.pairs else records
 
 
-def _read(sources: Iterable[Source], options: Options, saved: Saved, given: list[Entry]) -> Iterator[Record]:
+def _read(
+    sources: Iterable[Source], options: Options, saved: Saved, given: list[Entry], stated: Collection[str]
+) -> Iterator[Record]:
     known = known_columns([*options.map, *(entry for entries in saved.values() for entry in entries)])
     readers = tools.Readers(options)
     unused = {entry for entry in given if entry.is_column}
@@ -75,7 +82,7 @@ def _read(sources: Iterable[Source], options: Options, saved: Saved, given: list
                     yield from reader.read(table)
                 elif table.peek():
                     yield from label_studio.flatten(table)
-                    yield from _mapped(table, saved, given, unused)
+                    yield from _mapped(table, saved, given, unused, stated)
                 elif not table.omissions:
                     table.omissions["files that are empty or have only a header"] += 1
                 yield from (Omission(what, count) for what, count in table.omissions.items())
@@ -85,7 +92,9 @@ def _read(sources: Iterable[Source], options: Options, saved: Saved, given: list
         raise InputError(f"The mapping names a column {quoted(lost)}, which no table here has. Check its spelling.")
 
 
-def _mapped(table: Table, saved: Saved, given: list[Entry], unused: set[Entry]) -> Iterator[Record]:
+def _mapped(
+    table: Table, saved: Saved, given: list[Entry], unused: set[Entry], stated: Collection[str]
+) -> Iterator[Record]:
     columns = list(table.peek())
     signature = mapping.signature(columns)
     entries = given or [mapping.parse(entry) for entry in saved.get(signature, ())]
@@ -96,6 +105,15 @@ def _mapped(table: Table, saved: Saved, given: list[Entry], unused: set[Entry]) 
     unused -= {entry for entry in unused if mapping.folded(entry.source) in found}
     if kept := [entry for entry in entries if not entry.is_column or mapping.folded(entry.source) in found]:
         yield Remember(signature, list(map(str, kept)))
+    for entry in (entry for entry in kept if entry.field == "label" and entry.name):
+        # An empty mapping under this signature records that the lead gave this name for this very file or sheet.
+        witness = made_id(table.name, entry.name, mapping.folded(entry.source))
+        if given or str(entry) in stated:
+            yield Remember(witness, [])
+        elif witness not in saved:
+            again = " ".join((each._replace(name="NAME") if each == entry else each).option for each in kept)
+            yield Borrowed(table.name, mapping.find_column(entry.source, columns) or entry.source, again)
+            yield Note(f"The labels went to {quoted(entry.name)}, {ONLY_REMEMBERED}. If they are another's, undo this.")
     told = [entry for entry in reader.used if mapping.folded(entry.source) != entry.field]
     if told := told + [entry for entry in kept if not entry.is_column]:
         yield Note(f"Read {', '.join(entry.in_words for entry in told[:30])}.")

@@ -51,6 +51,7 @@ class Stage:
         self.pairs = project.pairs
         self.counts: Counter[str] = Counter()
         self.extra_fields: dict[str, None] = {}
+        self.borrowed: dict[tuple[str, str], str] = {}  # By file and column, the options that would say whose it is.
         self.judges = {judge.name: judge for judge in Judge.objects.filter(project=project)}
         self._not_ours = set(Version.objects.filter(judge__project=project).values_list("judge", flat=True))
         self._not_ours |= {judge.pk for judge in self.judges.values() if judge.members}
@@ -210,6 +211,9 @@ class Stage:
             same = value == versions[-1][3]
             if same and source in (old_source, Label.Source.CHOSEN):
                 self.counts["known_labels"] += 1
+            elif not same and (options := self.borrowed.get((last.place.file, last.column))):
+                cause = f"this would replace a label by {quoted(last.annotator)}, {records.ONLY_REMEMBERED}."
+                raise last.place.error(last.column, f"{cause} Say whose labels these are: {options}.")
             else:
                 self._replaced.append(pk)
                 self._replacements.append((*key, value, None, True) if same else versions[-1])

@@ -82,9 +82,21 @@ def stored(project: Project, upload: str) -> list[Source]:
     return [Source(name, partial(_open, parts)) for (_, name), parts in files.items()]
 
 
-def start(project: Project, upload: str, options: Options, user: User, chosen: sources.Saved | None = None) -> Job:
-    """`chosen` holds the mappings that the lead has just set, which override those remembered."""
-    return jobs.start(project, import_upload, key=upload, options=asdict(options), chosen=chosen or {}, user=user.pk)
+def start(
+    project: Project,
+    upload: str,
+    options: Options,
+    user: User,
+    chosen: sources.Saved | None = None,
+    *,
+    asked: bool = False,
+) -> Job:
+    """`chosen` holds the mappings that the lead has just set, which override those remembered.
+
+    The page fills in remembered names. Leaving one there is a choice only once the lead has been `asked` about it.
+    """
+    arguments: dict[str, Any] = {"options": asdict(options), "chosen": chosen or {}, "asked": asked}
+    return jobs.start(project, import_upload, key=upload, user=user.pk, **arguments)
 
 
 def import_upload(job: Job) -> dict[str, Any]:
@@ -92,11 +104,19 @@ def import_upload(job: Job) -> dict[str, Any]:
     from calibrate.files import importer  # NumPy stays out of start-up.
 
     options, user = Options(**job.arguments["options"]), User.objects.filter(pk=job.arguments["user"]).first()
-    saved = sources.remembered(job.project.slug) | job.arguments["chosen"]
-    records = sources.read(stored(job.project, job.key), options, saved)
+    saved, chosen = sources.remembered(job.project.slug), job.arguments["chosen"]
+    stated = {entry for entries in chosen.values() for entry in entries}
+    if not job.arguments.get("asked"):
+        offered = {_whose(entry) for signature in chosen for entry in saved.get(signature, ())}
+        stated = {entry for entry in stated if _whose(entry) not in offered}
+    records = sources.read(stored(job.project, job.key), options, saved | chosen, stated)
     report = importer.run(job.project, records, options, partial(jobs.tell, job), user=user)
     discard(job.project, job.key)
     return asdict(report)
+
+
+def _whose(entry: str) -> str:
+    return entry.partition("=")[0]
 
 
 def discard(project: Project, upload: str) -> None:

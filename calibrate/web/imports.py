@@ -14,7 +14,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 from annotations import access
 from annotations.errors import InputError
 from annotations.models import Project, User
-from calibrate.files import history, preview, sources, tables, uploads
+from calibrate.files import history, preview, records, sources, tables, uploads
 from calibrate.files.outcome import Options, Report
 from calibrate.web import import_forms
 from calibrate.web.import_forms import OptionsForm, PreviewForm
@@ -25,9 +25,9 @@ def _render(request: HttpRequest, name: str, project: Project, **context: object
 
 
 def _start(
-    request: HttpRequest, project: Project, upload: str, options: Options, chosen: sources.Saved
+    request: HttpRequest, project: Project, upload: str, options: Options, chosen: sources.Saved, asked: bool = False
 ) -> HttpResponse:
-    job = uploads.start(project, upload, options, cast(User, request.user), chosen)
+    job = uploads.start(project, upload, options, cast(User, request.user), chosen, asked=asked)
     return redirect("import_status", project.slug, job.pk)
 
 
@@ -77,7 +77,7 @@ def check(request: HttpRequest, slug: str, upload: UUID) -> HttpResponse:
     options = Options(**form.cleaned_data)
     earlier = history.jobs_of(project).filter(key=str(upload)).order_by("pk").last()
     chosen = earlier.arguments["chosen"] if earlier else {}
-    problem = ""
+    problem, refusal = "", earlier.error if earlier else ""
     try:
         chosen = import_forms.chosen_mappings(posted) or chosen
     except InputError as error:
@@ -85,12 +85,11 @@ def check(request: HttpRequest, slug: str, upload: UUID) -> HttpResponse:
     previews = preview.of(files, options, saved | chosen)
     if "start" in posted and not (form.errors or problem):
         if not any(found.problem or found.unknown_values for found in previews):
-            return _start(request, project, str(upload), options, chosen)
+            return _start(request, project, str(upload), options, chosen, records.ONLY_REMEMBERED in refusal)
         problem = "Settle what is marked below, then import."
     for found in previews:
         found.remembered &= found.signature not in chosen
     cards = import_forms.cards(previews, posted)
-    refusal = earlier.error if earlier else ""
     unreadable = any(found.problem and not found.columns for found in previews) or "scale" in refusal
     choices = {"roles": import_forms.ROLES, "meanings": import_forms.PAIR_MEANINGS}
     faults = {"problem": problem, "refusal": refusal, "unreadable": unreadable}

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.files.helpers import command, items, labels, refusal, run, verdicts
+from tests.files.helpers import advised, command, items, labels, refusal, run, verdicts
+from tests.files.samples import write_xlsx
 
 pytestmark = pytest.mark.django_db
 RATED = ("id,question,answer,rater_1,rater_2,rater_3", "1,q,a,pass,pass,fail", "2,r,a,fail,,")
@@ -46,3 +47,21 @@ def test_a_judges_column_can_be_added_to_an_export(sheet, export, column, option
     assert "verdict:judge" in run(path, *options, "--preview")
     run(path, *options)
     assert (verdicts("judge__name", "value"), len(labels("pk")), len(items())) == ([("judge", "pass")] * 2, 4, 2)
+
+
+def test_a_remembered_name_replaces_no_labels_from_another_file(sheet):
+    header = "question,answer,Human label"
+    run(sheet(header, "q,a,1", "r,a,1", name="ada.csv"), "--map=label:ada=human_label", "--map=fail=1", "--map=pass=0")
+    run(sheet(header, "q,a,0", "r,a,1", name="ada.csv"))
+    said = refusal(bob := sheet(header, "q,a,1", name="bob.csv"))
+    run(bob, *advised(said.replace("NAME", "bob")))
+    assert labels("annotator__name", "value") == [("ada", "pass"), ("bob", "fail"), ("ada", "fail")]
+
+
+def test_a_tab_for_each_rater_gets_advice_that_works(tmp_path):
+    ada, bob = ([{"question": "q", "answer": "a", "Human label": value}] for value in ("pass", "fail"))
+    said = refusal(path := write_xlsx(tmp_path / "a.xlsx", ada, Bob=bob))
+    run(path, "--sheet=Results", *advised(said.replace("NAME", "ada")))
+    assert "only remembered" in refusal(path, "--sheet=Bob")
+    run(path, "--sheet=Bob", *advised(said.replace("NAME", "bob")))
+    assert labels("annotator__name", "value") == [("ada", "pass"), ("bob", "fail")]
