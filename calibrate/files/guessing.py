@@ -208,7 +208,7 @@ def may_hold_names(column: str) -> bool:
 
 def may_be_a_rating(column: str) -> bool:
     kind, _, holds, rest = _parts(column)
-    rates = kind or holds or folded(column).removeprefix("is_") in _VIRTUES
+    rates = kind or holds or folded(column).removeprefix("is_") in _VIRTUES or (rest and _MODEL.fullmatch(rest[0]))
     return bool(rates and not (_ABOUT | _REASONS).intersection(rest + holds))
 
 

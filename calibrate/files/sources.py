@@ -8,6 +8,7 @@ from typing import IO
 
 from annotations.errors import InputError, quoted
 from calibrate.files import guessing, mapping, native, pairing, tables, tools
+from calibrate.files.layouts import Layout
 from calibrate.files.mapping import Entry
 from calibrate.files.outcome import Options
 from calibrate.files.records import ONLY_REMEMBERED, Borrowed, Note, Omission, Record, Remember, made_id
@@ -117,7 +118,22 @@ def _mapped(
     told = [entry for entry in reader.used if mapping.folded(entry.source) != entry.field]
     if told := told + [entry for entry in kept if not entry.is_column]:
         yield Note(f"Read {', '.join(entry.in_words for entry in told[:30])}.")
-    for column in reader.layout.others:
-        if guessing.may_be_a_rating(column) and reader.layout.has_item and not entries:
-            advice = f"If it holds verdicts or labels, import again with verdict={column} or label={column} mapped."
-            yield Note(f"It is unclear whose {quoted(column)} is, so that column was only kept. {advice}")
+    yield from _remarks(reader.layout, entries)
+
+
+def _remarks(layout: Layout, entries: Sequence[Entry]) -> Iterator[Note]:
+    for name, criterion in dict.fromkeys((each.name, each.criterion) for each in layout.verdicts if each.sample):
+        pooled = [each.column for each in layout.verdicts if (each.name, each.criterion) == (name, criterion)]
+        yield Note(
+            f"{' and '.join(map(quoted, pooled))} became samples of one judge. If they are different judges or "
+            "criteria, undo this import and map each as verdict:NAME=COLUMN or verdict.CRITERION=COLUMN."
+        )
+    settled = {mapping.folded(entry.source) for entry in entries}
+    for column in layout.others:
+        if guessing.may_be_a_rating(column) and layout.has_item and mapping.folded(column) not in settled:
+            yield Note(
+                f"It is unclear whose {quoted(column)} is, so that column was only kept. If it holds ratings, import "
+                f"again with {Entry('verdict', column, 'NAME').option} for a judge or "
+                f"{Entry('label', column, 'NAME').option} for a person, each under a name of its own. "
+                "For one of several criteria, write verdict.CRITERION= or label.CRITERION=."
+            )

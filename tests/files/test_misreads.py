@@ -3,7 +3,7 @@
 import pytest
 
 from calibrate.files import guessing, limits
-from tests.files.helpers import items, labels, refusal, run, scales, texts, verdicts
+from tests.files.helpers import advised, items, labels, refusal, run, scales, texts, verdicts
 from tests.files.samples import write_csv, write_jsonl
 
 pytestmark = pytest.mark.django_db
@@ -183,3 +183,15 @@ def test_a_workbook_is_measured_with_its_shared_texts_repeated(tmp_path, monkeyp
     monkeypatch.setattr(limits, "WORKBOOK", limits.MB)
     assert "more than 1 MB of text in its cells" in refusal(tmp_path / "40.xlsx")
     assert "20 items" in run(tmp_path / "20.xlsx")
+
+
+def test_the_advice_on_unclear_columns_keeps_judges_and_people_apart(sheet):
+    path = sheet("question,answer,judge_gpt4,Claude,human_ada,Human Bob", "q,a,pass,fail,pass,fail")
+    options = advised(run(path))
+    for name, option in zip("wxyz", (options[at] for at in (0, 2, 5, 7)), strict=True):
+        run(path, option.replace("NAME", name))
+    assert verdicts("judge__name", "value") == [("w", "pass"), ("x", "fail")]
+    assert labels("annotator__name", "value") == [("y", "pass"), ("z", "fail")]
+    said = run(path, "--map=verdict=judge_gpt4", "--map=verdict=Claude", project="pooled")
+    assert "'judge_gpt4' and 'Claude' became samples of one judge" in said
+    assert "unclear whose 'human_ada'" in said
