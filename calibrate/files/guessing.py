@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 from calibrate.files.mapping import FIELDS, ITEM_FIELDS, LABEL_DETAILS, PAIR_FIELDS, VERDICT_DETAILS, Entry, folded
 
@@ -57,6 +58,17 @@ _ABOUT = _words("id name model note notes comment comments time date email promp
 _ABOUT |= _words(f"{_ANSWERS} feedback version input message question error raw ms latency type")
 _ANYONES = _words("expected true truth gt correct reference target actual my our user")
 _SWAPPED = _words("ba swap swapped reverse reversed flip flipped")
+_QUALITIES = _VIRTUES | _words("overall quality tone style clarity coherence fluency safety completeness conciseness")
+_VERSION = re.compile(r"v\d+")
+_POINT = r"(?:\d+|pass|fail|yes|no|true|false|good|bad|(?:in)?correct|tie|[abynptf])"
+_POINTS = rf"{_POINT}(?: ?(?:[-–/,|]|to|or) ?{_POINT})+|(?:out of |/)\d+|\d+ ?=[^()\[\]]*"
+_SCALE = re.compile(
+    rf"[(\[](?:scale:? )?(?:{_POINTS})(?: scale)?[)\]]"
+    r"|(?:[ _](?:[01][ _]to[ _]\d+|pass[/_ -]fail|yes[/_ -]no|y/n|out[ _]of[ _]\d+)| [01][-–/]\d+| ?/ ?(?:5|10|100)"
+    r"|(?:(?<=score)|(?<=rating)|(?<=grade))_[01][_-]\d+)$",
+    re.IGNORECASE,
+)
+_ONE_IS_GOOD = re.compile(r"1 ?= ?(pass|good|correct)", re.IGNORECASE)
 _ALL = set(FIELDS).union(*SYNONYMS.values(), VALUE_WORDS)
 
 
@@ -64,8 +76,15 @@ def _plain(column: str) -> str:
     return re.sub(r"^(inputs|outputs)_", "", folded(column))
 
 
+def _unscaled(column: str) -> str:
+    """The folded name, without a scale such as `(1-5)` or `(Pass/Fail)`."""
+    return folded(_SCALE.sub(" ", column[:300]))
+
+
 def is_known(column: str) -> bool:
-    return _plain(column) in _ALL or (len(column) < 40 and _opinion(column, set()) is not None)
+    return _plain(column) in _ALL or (
+        len(column) < 40 and (_unscaled(column) in VALUE_WORDS or _opinion(column, set()) is not None)
+    )
 
 
 def candidates(field: str, columns: Sequence[str]) -> list[str]:
@@ -160,8 +179,16 @@ def _responses(columns: Sequence[str]) -> list[Entry]:
 
 def _parts(column: str) -> tuple[str, list[str], list[str], list[str]]:
     """Whose the column is, the words that say so, those that say what it holds, and the rest."""
-    words = folded(column).split("_")
+    words = _unscaled(column).split("_")
     human, judge = ([word for word in words if who.fullmatch(word)] for who in (_HUMAN, _JUDGE))
+    for who in filter(None, (human, judge)):  # As in `rater_2_tone` and `judge_tone_v2`.
+        if not any(map(_MODEL.fullmatch, words)):
+            marks = [
+                word
+                for before, word in pairwise(words)
+                if _is_number(word) and (before in who or _VERSION.fullmatch(word))
+            ]
+            who += marks
     holds = [word for word in words if word in VALUE_WORDS or word in _REASONS]
     if any(map(_MODEL.fullmatch, words)):  # `judge_correct` may say whether the judge was.
         holds = holds or [word for word in words if word in _OUTCOMES]
@@ -183,6 +210,9 @@ def _opinion(column: str, criteria: set[str]) -> Entry | None:
         return None
     if other in criteria:
         return Entry(kind, column, "_".join(who) or "judge", other)
+    for model, criterion in _by_model(rest) if kind != "label" else ():
+        if criterion in criteria:
+            return Entry(kind, column, model, criterion)
     if not other or _is_number(other):
         return Entry(kind, column, "_".join(who + rest))
     # `human_ada_score` and `human_tone_score` cannot be told apart, and pooling two criteria would spoil both.
@@ -191,9 +221,17 @@ def _opinion(column: str, criteria: set[str]) -> Entry | None:
     return Entry(kind, column, other) if _MODEL.match(other) else Entry(kind, column, "_".join(who) or "judge", other)
 
 
+def _by_model(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Each way to read the words as a model's name and, after it or before, something that it rates."""
+    for at in range(1, len(words)):
+        for model, other in ((words[:at], words[at:]), (words[at:], words[:at])):
+            if _MODEL.fullmatch(model[0]):
+                yield "_".join(model), "_".join(other)
+
+
 def _is_number(words: str) -> bool:
-    """As in `rater_2` and `judge_b`."""
-    return len(words) == 1 or words.isdigit()
+    """As in `rater_2`, `judge_b` and `judge_v2`."""
+    return len(words) == 1 or words.isdigit() or bool(_VERSION.fullmatch(words))
 
 
 def is_swapped(column: str) -> bool:
@@ -202,13 +240,13 @@ def is_swapped(column: str) -> bool:
 
 def may_hold_names(column: str) -> bool:
     """`reviewer` and `llm` may hold ratings, or say who gave them."""
-    kind, _, holds, rest = _parts(column)
-    return bool(kind and not holds and not rest)
+    kind, who, holds, rest = _parts(column)
+    return bool(kind and not holds and not rest and not any(map(_is_number, who)))
 
 
 def may_be_a_rating(column: str) -> bool:
     kind, _, holds, rest = _parts(column)
-    rates = kind or holds or folded(column).removeprefix("is_") in _VIRTUES or (rest and _MODEL.fullmatch(rest[0]))
+    rates = kind or holds or _unscaled(column).removeprefix("is_") in _VIRTUES or (rest and _MODEL.fullmatch(rest[0]))
     return bool(rates and not (_ABOUT | _REASONS).intersection(rest + holds))
 
 
@@ -218,6 +256,8 @@ def yes_is_a_pass(criterion: str, columns: Collection[str]) -> bool:
     In our own `verdict` and `label`, numbers are always points on a scale.
     """
     if set(map(folded, columns)) <= {"", *_WHO}:
+        return False
+    if any("=" in column and not _ONE_IS_GOOD.search(column) for column in columns):
         return False
     words = set(folded(criterion).split("_"))
     for column in columns:
@@ -230,13 +270,18 @@ def yes_is_a_pass(criterion: str, columns: Collection[str]) -> bool:
 
 def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -> Iterator[Entry]:
     """`names` says for which kinds a column might name the judge or annotator of each row."""
-    kinds = defaultdict(set)
+    kinds, qualities = defaultdict(set), defaultdict(set)
     for column in columns:
         kind, _, _, rest = _parts(column)
         if kind and rest and not _is_number("_".join(rest)):
             kinds["_".join(rest)].add(kind)
+        for model, other in _by_model(rest) if kind == "verdict" else ():
+            if not _is_number(other):
+                kinds[other].add(kind)
+                qualities[model] |= {other} & _QUALITIES
     # What both the judge and people rate, as in judge_tone and human_tone, is a criterion.
     criteria = {other for other, found in kinds.items() if len(found) == 2}
+    criteria.update(*(found for found in qualities.values() if len(found) > 1))
     who_columns = {column for who in _WHO.values() for column in candidates(who, columns)}
     found = [entry for column in columns if column not in who_columns and (entry := _opinion(column, criteria))]
     # Beside the raters' own columns, `gold_label` or `human_final` is made from them, and would count them twice.
@@ -248,15 +293,17 @@ def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -
     doubted = {kind for kind in _WHO if sides & _WHO.keys() == {kind} and not names[kind]}
     if any("_" in folded(column) for column in candidates("judge", columns)) and not names["label"]:
         doubted |= set() if "verdict" in {*sides, *given, *map(folded, columns)} else {"label"}
-    if set(map(folded, columns)) >= _WHO.keys():
+    if set(map(_unscaled, columns)) >= _WHO.keys():
         doubted = set()
-    found += [Entry(folded(column), column) for column in columns if folded(column) in _WHO.keys() - given - doubted]
+    found += [
+        Entry(_unscaled(column), column) for column in columns if _unscaled(column) in _WHO.keys() - given - doubted
+    ]
 
     def has(kind: str) -> bool:
         return kind in given or any(entry.field == kind for entry in found)
 
     # `score` or `winner` could be anyone's, unless the row names only a judge or only an annotator.
-    vague = [column for column in columns if folded(column) in VALUE_WORDS - _WHO.keys()]
+    vague = [column for column in columns if _unscaled(column) in VALUE_WORDS - _WHO.keys()]
     lacking = [kind for kind in _WHO if names[kind] and not has(kind)]
     if len(vague) == len(lacking) == 1:
         if not {"evaluator", "grader"}.intersection(map(folded, who_columns)):  # These are as often people.

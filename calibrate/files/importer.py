@@ -21,6 +21,7 @@ from calibrate.files.scales import Plan
 from calibrate.files.staging import Stage
 from calibrate.models.uploads import Prior, SavedMapping
 from calibrate.routing import refresh
+from judges.models import Verdict
 
 Progress = Callable[[str], None]
 
@@ -97,7 +98,24 @@ def _notes(stage: Stage, plans: dict[str, Plan], first_pass: FirstPass) -> list[
         if criterion.intake_id == stage.intake.pk and not criterion.declared and not stage.pairs:
             guessed.setdefault(str(criterion.scale), []).append(criterion.name)
     notes += [f"The scale of {', '.join(map(quoted, names))} is: {scale}." for scale, names in guessed.items()]
-    return notes
+    return notes + (_uncompared(stage.project) if first_pass.verdict_count or first_pass.label_count else [])
+
+
+def _uncompared(project: Project) -> list[str]:
+    criteria = Criterion.stored.filter(project=project)
+    if len(criteria) < 2:
+        return []
+    judged, labelled = (
+        [criterion.name for criterion in criteria if rows.filter(criterion=criterion).exists()]
+        for rows in (Verdict.stored, Label.stored)
+    )
+    if not (judged and labelled) or set(judged) & set(labelled):
+        return []
+    return [
+        f"Verdicts ({', '.join(map(quoted, judged[:5]))}) and labels ({', '.join(map(quoted, labelled[:5]))}) share no "
+        "criterion, so the judge cannot be compared with people. If they rate the same thing, undo this import and "
+        "give both one criterion, with --map verdict.CRITERION:JUDGE=COLUMN or --map label.CRITERION:NAME=COLUMN."
+    ]
 
 
 def _publish(stage: Stage, plans: dict[str, Plan], source: str, report: Report, user: User | None) -> None:

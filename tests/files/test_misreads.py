@@ -195,3 +195,37 @@ def test_the_advice_on_unclear_columns_keeps_judges_and_people_apart(sheet):
     said = run(path, "--map=verdict=judge_gpt4", "--map=verdict=Claude", project="pooled")
     assert "'judge_gpt4' and 'Claude' became samples of one judge" in said
     assert "unclear whose 'human_ada'" in said
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("Judge 1 Tone,Judge 2 Tone,Tone (Rater 2)", "verdict.tone:judge_1 verdict.tone:judge_2 label.tone:rater_2"),
+        ("Judge Score (1-5),Human Rating", "verdict:judge label:human"),
+        ("judge_score_1_5,Human rating out of 5", "verdict:judge label:human"),
+        ("Judge tone [0 to 10],Human tone (0 = rude)", "verdict.tone:judge label.tone:human"),
+        ("LLM Verdict (Pass/Fail),Human Label", "verdict:llm label:human"),
+        ("Verdict (Y/N),Label (Y/N)", "verdict label"),
+        ("judge_v1_score,judge_score_v2,human_score", "verdict:judge_v1 verdict:judge_v2 label:human"),
+        (
+            "gpt4_wit_score,mistral_large_wit_score,human_wit",
+            "verdict.wit:gpt4 verdict.wit:mistral_large label.wit:human",
+        ),
+        ("gpt4_tone_score,gpt4_accuracy_score", "verdict.tone:gpt4 verdict.accuracy:gpt4"),
+        ("gpt4_accuracy_score,claude_3_5_verdict,human", "verdict:gpt4_accuracy verdict:claude_3_5 label:human"),
+        ("judge_turn_1,human_turn_1", "verdict.turn_1:judge label.turn_1:human"),
+    ],
+)
+def test_numbers_versions_models_and_scales_in_a_header_are_no_criteria(header, expected):
+    guessed = guessing.complete([], ["question", "answer", *header.split(",")])[2:]
+    assert " ".join(str(entry).partition("=")[0] for entry in guessed) == expected
+
+
+def test_a_header_that_says_one_is_a_fail_is_not_overruled(sheet):
+    run(sheet("question,answer,Judge score (0=pass; 1=fail)", "q,a,1", "r,a,0"))
+    assert verdicts("value") == ["1", "0"]
+
+
+def test_the_report_says_when_verdicts_and_labels_share_no_criterion(sheet):
+    assert "share no criterion" in run(sheet("question,answer,judge_strict_score,human_score", "q,a,pass,fail"))
+    assert "share no criterion" not in run(sheet("question,answer,judge_score", "q,a,pass"))
