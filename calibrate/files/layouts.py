@@ -99,7 +99,8 @@ class Layout:
             key = (entry.name, entry.criterion)
             # Columns mapped to one judge are its samples. Guessed ones, like judge_score and judge_verdict, may not be.
             if seen[key] and (kind == "label" or mapping.folded(entry.source) not in self._mapped):
-                advice = f"Say whose with {entry._replace(name='NAME').option}, or use {Entry('ignore', entry.source).option}."
+                named, aside = entry._replace(name="NAME"), Entry("ignore", entry.source)
+                advice = f"Say whose with {named.option}, or use {aside.option}."
                 raise ValueError(f"two columns could hold the same {kind}s. {advice}")
             theirs = [reason.source for reason in reasons if (reason.name, reason.criterion) == key or len(own) == 1]
             opinions.append(Opinion(entry.source, *key, next(iter(theirs[seen[key] :]), None), seen[key]))

@@ -10,6 +10,7 @@ from annotations.models import Criterion, Intake, Project
 from annotations.scales import MAX_VALUES, PAIR, PASS_FAIL, Kind, Scale
 from calibrate.criteria import check_rescale, is_placeholder
 from calibrate.files import guessing, records
+from calibrate.files.mapping import Entry
 from calibrate.files.records import DEFAULT_CRITERION, LabelRecord, Place, VerdictRecord, is_whole
 
 MAX_CRITERIA = 100
@@ -17,20 +18,11 @@ UNPARSED = "-1"
 """What several tools write in place of a score that they could not read."""
 _YES_NO = {"y": "yes", "yes": "yes", "n": "no", "no": "no"}
 _AS_PASS_FAIL = dict.fromkeys(("1", "y", "yes", "pass"), "pass") | dict.fromkeys(("0", "n", "no", "fail"), "fail")
-_NON_ANSWERS = {
-    "error",
-    "$error$",
-    "timeout",
-    "parse_error",
-    "parse error",
-    "api_error",
-    "api error",
-    "unparsed",
-    "null",
-    "nan",
-    "n/a",
-    "#n/a",
-}
+_NON_ANSWER = re.compile(
+    r"[-‐‑‒–—―−_.…?/\s]+|#?n[./ ]*a\.?|\$?error\$?|(parse|api)[_ ]error|timeout|unparsed|null|nan|<na>|#[\w/]+[!?]"
+    r"|tb[cd]|to[- ]?do|skip(ped)?|not (yet )?(rated|labell?ed|reviewed|applicable)|un(rated|labell?ed)",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -190,11 +182,9 @@ def _infer(seen: _Seen, known: Scale | None) -> Scale:
         return ordered_scale(min(points), max(points))
     if not values or (not known and set(values) & set(PASS_FAIL.values)):
         return PASS_FAIL
-    for value in seen.values:
-        if value.casefold() in _NON_ANSWERS:
-            raise seen.error(
-                value, f"looks like a missing answer. Use --map unparsed={value}, or list it in the scale."
-            )
+    if gaps := [v for v in seen.values if _NON_ANSWER.fullmatch(v) and not (known and v.casefold() in _folded(known))]:
+        options = " ".join(Entry("unparsed", value).option for value in gaps[:10])
+        raise seen.error(gaps[0], f"looks like a missing answer. Use {options}, or list every category as the scale.")
     if all(value.casefold() in _YES_NO for value in values):
         return Scale(Kind.CATEGORIES, ("no", "yes"))
     _check_columns(seen, known)
@@ -250,7 +240,7 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
             advice = f"Say which it means, as in --map a={value}, b={value}, tie={value} or unparsed={value}."
             raise seen.error(value, f"is not a, b or tie. {advice}")
         else:
-            advice = f"Correct it, or say what it means, as in --map unparsed={value}"
+            advice = f"Correct it, or say what it means, as in {Entry('unparsed', value).option}"
             advice += f", pass={value} or fail={value}." if scale == PASS_FAIL else "."
             if value in PASS_FAIL.values and set(scale.values) == {"0", "1"}:
                 advice = "If 1 means a pass, use --map pass=1 --map fail=0."

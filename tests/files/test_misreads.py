@@ -229,3 +229,10 @@ def test_a_header_that_says_one_is_a_fail_is_not_overruled(sheet):
 def test_the_report_says_when_verdicts_and_labels_share_no_criterion(sheet):
     assert "share no criterion" in run(sheet("question,answer,judge_strict_score,human_score", "q,a,pass,fail"))
     assert "share no criterion" not in run(sheet("question,answer,judge_score", "q,a,pass"))
+
+
+@pytest.mark.parametrize("gap", ["-", "—", "NA", "n.a.", "??", "todo", "Skipped", "#REF!"])
+def test_a_placeholder_is_no_category(sheet, gap):
+    path = sheet("question,answer,judge_verdict,human_label", "1,a,good,good", f"2,a,bad,{gap}", "3,a,bad,TBD")
+    run(path, *advised(refusal(path)))
+    assert (scales(), labels("value")) == ({"overall": "bad, good"}, ["good"])

@@ -20,7 +20,8 @@ def export(tmp_path):
 
 def test_an_export_adds_nothing_to_its_own_project(sheet, export):
     run(rated := sheet(*RATED))
-    assert "nothing new" in run(gold := export())
+    gold = export()
+    assert "nothing new" in run(gold)
     run(gold, rated, project="both")
     assert len(labels("pk")) == len(labels("pk", project="both")) == 4
     run(gold, project="copy")
