@@ -19,6 +19,7 @@ from calibrate.files.records import (
     Borrowed,
     ItemRecord,
     LabelRecord,
+    Mapped,
     Note,
     Omission,
     Record,
@@ -87,6 +88,8 @@ class FirstPass:
                 self.survey.hints[record.criterion.casefold()] = parse_scale(record.scale)
             case Remember():
                 self.mappings[record.signature] = record.entries
+            case Mapped():
+                self.survey.mapped[record.column] = record
             case Borrowed():
                 stage.borrowed[record.file, record.column] = record.options
 

@@ -10,6 +10,7 @@ from annotations import activity, db, labelling, projects
 from annotations.criteria import parse_scale
 from annotations.errors import InputError, quoted
 from annotations.models import Batch, Criterion, Intake, Label, Project, User
+from annotations.scales import Kind
 from annotations.writer import Writer
 from calibrate import intakes
 from calibrate.criteria import is_placeholder
@@ -98,6 +99,11 @@ def _notes(stage: Stage, plans: dict[str, Plan], first_pass: FirstPass) -> list[
         if criterion.intake_id == stage.intake.pk and not criterion.declared and not stage.pairs:
             guessed.setdefault(str(criterion.scale), []).append(criterion.name)
     notes += [f"The scale of {', '.join(map(quoted, names))} is: {scale}." for scale, names in guessed.items()]
+    new = (plan.criterion for plan in plans.values() if any(plan.criterion.name in names for names in guessed.values()))
+    if any(criterion.kind == Kind.CATEGORIES and len(criterion.values) > 2 for criterion in new):
+        notes.append(
+            "Categories have no order. To give them one, undo this import and number each, as in --map 1=WORD."
+        )
     return notes + (_uncompared(stage.project) if first_pass.verdict_count or first_pass.label_count else [])
 
 

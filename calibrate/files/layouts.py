@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from annotations.errors import quoted
-from calibrate.files import guessing, limits, mapping, records
+from calibrate.files import guessing, limits, mapping
 from calibrate.files.escaping import GOLD_COLUMNS
 from calibrate.files.mapping import Entry
+from calibrate.files.readings import Reading
 
 GOLD_DETAILS = {"batch", "split", "annotators", "agreement", "ruled", "votes"}
 GOLD_LABEL = Entry("label", "label", "gold")
@@ -24,6 +25,7 @@ class Opinion:
     column: str
     name: str
     criterion: str
+    reading: Reading
     rationale: str | None = None
     sample: int = 0
 
@@ -72,16 +74,10 @@ class Layout:
         self.responses = [self.fields[f] for f in ("response", "response_a", "response_b") if f in self.fields]
         self.has_item = "prompt" in self.fields and bool(self.responses or self.by_model)
         self.key = self.fields.get("id", self.fields.get("item_id"))
-        self.verdicts, self.labels = self._opinions("verdict"), self._opinions("label")
+        self.verdicts, self.labels = self._opinions("verdict", given), self._opinions("label", given)
         self.details = [(f, self.fields[f]) for f in mapping.VERDICT_DETAILS[1:] if f in self.fields]
         used = {entry.source for entry in self.entries} | (GOLD_DETAILS if self.gold else set())
         self.others = [column for column in columns if column not in used]
-        self.meanings = {
-            str(records.value(entry.source)).casefold(): None if entry.field == "unparsed" else entry.field
-            for entry in given
-            if entry.field in mapping.MEANINGS
-        }
-        self.times = next((records.number(entry.source) for entry in given if entry.field == "times"), None)
         counts = Counter(entry.field for entry in single if entry.field != "context")
         if repeated := [field for field, count in counts.items() if count > 1]:
             raise ValueError(f"two columns both mean {repeated[0]}. Remove one, or map only one.")
@@ -91,7 +87,7 @@ class Layout:
         """Whether a column was taken for the field on the strength of another name."""
         return field in self.fields and mapping.folded(self.fields[field]) not in {field, *self._mapped}
 
-    def _opinions(self, kind: str) -> list[Opinion]:
+    def _opinions(self, kind: str, given: Sequence[Entry]) -> list[Opinion]:
         own = [entry for entry in self.entries if entry.field == kind]
         reasons = [entry for entry in self.entries if entry.field == "rationale" and kind == "verdict"]
         opinions, seen = [], Counter[tuple[str, str]]()
@@ -103,7 +99,8 @@ class Layout:
                 advice = f"Say whose with {named.option}, or use {aside.option}."
                 raise ValueError(f"two columns could hold the same {kind}s. {advice}")
             theirs = [reason.source for reason in reasons if (reason.name, reason.criterion) == key or len(own) == 1]
-            opinions.append(Opinion(entry.source, *key, next(iter(theirs[seen[key] :]), None), seen[key]))
+            reading = Reading(given, kind, entry.source)
+            opinions.append(Opinion(entry.source, *key, reading, next(iter(theirs[seen[key] :]), None), seen[key]))
             seen[key] += 1
         if kind == "verdict":
             matched = {opinion.rationale for opinion in opinions}

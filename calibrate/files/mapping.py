@@ -17,12 +17,16 @@ LABEL_DETAILS = ("annotator", "seconds")
 OPINIONS = ("verdict", "label", "rationale")
 FIELDS = (*ITEM_FIELDS, "item_id", *OPINIONS, "criterion", "error", *VERDICT_DETAILS, *LABEL_DETAILS)
 MEANINGS = ("a", "b", "tie", "pass", "fail", "unparsed")
-_ENTRY = re.compile(r"\s*(\w+)(?:\.([^:=]+))?(?::([^=]+))?\s*=(.+)", re.DOTALL)
+CONVERSIONS = ("times", "pass_from", "fail_from")
+_ENTRY = re.compile(r"\s*(-?\w+)(?:\.([^:=]+))?(?::([^=]+))?\s*=(.+)", re.DOTALL)
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[\]]+)")
 
 
 class Entry(NamedTuple):
-    """`field.criterion:name=source`, where the source is a column or, for a meaning, a value."""
+    """`field.criterion:name=source`, where the source is a column or, for a meaning, a value.
+
+    A meaning's or a conversion's name confines it to one column, or to every `verdict` or `label`.
+    """
 
     field: str
     source: str
@@ -40,14 +44,28 @@ class Entry(NamedTuple):
 
     @property
     def in_words(self) -> str:
-        if self.field == "times":
-            return f"scores times {self.source}"
+        if not self.is_column:
+            words = {"times": f"scores times {self.source}"} | {
+                f"{side}_from": f"scores from {self.source} up as {side}" for side in ("pass", "fail")
+            }
+            return words.get(self.field, f"{quoted(self.source)} as {self.field}") + (
+                self.name and f" in {quoted(self.name)}"
+            )
         whose, about = self.name and f" by {self.name}", self.criterion and f" on {self.criterion}"
         return f"{quoted(self.source)} as {self.field}{whose}{about}"
 
     @property
     def is_column(self) -> bool:
-        return self.field not in (*MEANINGS, "times")
+        return self.field not in (*MEANINGS, *CONVERSIONS) and not records.is_whole(self.field)
+
+    @property
+    def column(self) -> str:
+        """The column that it names, if any."""
+        return self.source if self.is_column else "" if self.name in ("verdict", "label") else self.name
+
+    def governs(self, kind: str, column: str) -> bool:
+        """Whether it says how to read the values in this column of verdicts or labels."""
+        return not self.is_column and (self.name in ("", kind) or folded(self.name) == folded(column))
 
 
 def parse(text: str) -> Entry:
@@ -55,16 +73,18 @@ def parse(text: str) -> Entry:
         raise InputError(f"{quoted(text)} is not a mapping. Write FIELD=COLUMN, such as prompt=question.")
     field, criterion, name, source = (part.strip() for part in found.groups(""))
     entry = Entry(field.lower(), source, name, criterion)
-    if entry.field not in (*FIELDS, *MEANINGS, "ignore", "times"):
-        choices = f"Use {', '.join(FIELDS)} or ignore; or, for a value, {', '.join(MEANINGS)}."
+    if entry.is_column and entry.field not in (*FIELDS, "ignore"):
+        choices = f"Use {', '.join(FIELDS)} or ignore; or, for values, a number, {', '.join(MEANINGS + CONVERSIONS)}."
         raise InputError(f"{quoted(field)} is not a field. {choices}")
-    if entry.field not in OPINIONS and (criterion or (name and entry.field != "response")):
+    if entry.field not in OPINIONS and (criterion or (name and entry.is_column and entry.field != "response")):
         raise InputError(f"In {quoted(text)}, only verdict, label and rationale take a criterion or a name.")
     try:
         records.name(name), records.name(criterion)
         if entry.field == "times" and not records.amount(source):
             raise ValueError("scores cannot be multiplied by 0.")
-        if entry.field in MEANINGS:
+        if entry.field in CONVERSIONS and records.number(source) is None:
+            raise ValueError("a number is missing.")
+        if not entry.is_column:
             records.value(source)
     except ValueError as error:
         raise InputError(f"In the mapping {quoted(text)}, {error}") from None

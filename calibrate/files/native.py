@@ -170,14 +170,14 @@ class Reader:
                 item.id = records.joined_id(item.id, model)
             yield item
 
-    def _value(self, column: str, models: tuple[str, str]) -> str | None:
-        layout, value = self.layout, self._cell(column, records.value)
+    def _value(self, opinion: Opinion, models: tuple[str, str]) -> str | None:
+        reading, value = opinion.reading, self._cell(opinion.column, records.value)
         if value is None:
             return None
-        if layout.meanings and value.casefold() in layout.meanings:
-            return layout.meanings[value.casefold()]
-        if layout.times:
-            return self._cell(column, lambda cell: records.rounded((records.number(cell) or 0) * (layout.times or 1)))
+        if reading.meanings and value.casefold() in reading.meanings:
+            return reading.meanings[value.casefold()]
+        if reading.conversion:
+            return self._cell(opinion.column, lambda _: reading.converted(value))
         if models[1] and value not in ("a", "b", "tie") and models.count(value) == 1 and not records.is_whole(value):
             return "ab"[models.index(value)]
         return value
@@ -188,7 +188,7 @@ class Reader:
 
     def _verdict(self, key: str, opinion: Opinion, models: tuple[str, str]) -> VerdictRecord | Omission:
         layout, column = self.layout, opinion.column
-        value = self._value(column, models)
+        value = self._value(opinion, models)
         rationale = _plain(self.row[opinion.rationale]) if opinion.rationale else ""
         if failed := "error" in layout.fields and self._failed(value):
             value = None
@@ -205,8 +205,7 @@ class Reader:
             for field, source in layout.details:
                 setattr(record, field, self._cell(source, _DETAILS[field]))
         record.sample += opinion.sample
-        if record.probabilities and layout.meanings:
-            meant = layout.meanings
+        if record.probabilities and (meant := opinion.reading.meanings):
             record.probabilities = {meant.get(v.casefold()) or v: p for v, p in record.probabilities.items()}
         return record
 
@@ -222,7 +221,7 @@ class Reader:
         return True
 
     def _label(self, key: str, opinion: Opinion, models: tuple[str, str]) -> LabelRecord | Omission:
-        fields, value = self.layout.fields, self._value(opinion.column, models)
+        fields, value = self.layout.fields, self._value(opinion, models)
         if value is None:
             return Omission(f"empty cells in {quoted(opinion.column)}")
         criterion = opinion.criterion or self._name("criterion") or DEFAULT_CRITERION

@@ -110,12 +110,22 @@ class Borrowed(msgspec.Struct):
     """The whole mapping, with a gap for the name."""
 
 
-Aside = Omission | Note | ScaleHint | Remember | Borrowed
+class Mapped(msgspec.Struct):
+    """How a table's column of verdicts or labels was read."""
+
+    column: str
+    multiplied: bool
+    """By a factor that is for every column."""
+
+
+Aside = Omission | Note | ScaleHint | Remember | Borrowed | Mapped
 Record = ItemRecord | VerdictRecord | LabelRecord | Aside
 
 _WORDS = {"a": "a", "b": "b", "tie": "tie", "pass": "pass", "fail": "fail", "true": "pass", "false": "fail"}
 _WORDS |= {"passed": "pass", "failed": "fail"}
 _WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,]0{1,2})?", re.ASCII)
+_WORDED = re.compile(r"([+-]?[0-9]{1,3})(?: *[–—:=(] *| +- *|[-.)] +)[^\W\d]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 def is_blank(cell: Any) -> bool:
@@ -148,6 +158,17 @@ def _spelling(text: str) -> str:
 
 def is_whole(spelled: str) -> bool:
     return bool(_WHOLE.fullmatch(spelled))
+
+
+def point(spelled: str) -> int | None:
+    """The point on a scale that `4` or `4 - Great` names."""
+    found = _WHOLE.fullmatch(spelled) or _WORDED.match(spelled)
+    return int(found[1]) if found else None
+
+
+def score(spelled: str) -> float | None:
+    """The number that a value is, or None for a word."""
+    return number(spelled) if _NUMBER.fullmatch(spelled) else point(spelled)
 
 
 def number(cell: Any) -> float | None:

@@ -9,9 +9,9 @@ from annotations.errors import InputError, quoted
 from annotations.models import Criterion, Intake, Project
 from annotations.scales import MAX_VALUES, PAIR, PASS_FAIL, Kind, Scale
 from calibrate.criteria import check_rescale, is_placeholder
-from calibrate.files import guessing, records
+from calibrate.files import guessing, ranges, records
 from calibrate.files.mapping import Entry
-from calibrate.files.records import DEFAULT_CRITERION, LabelRecord, Place, VerdictRecord, is_whole
+from calibrate.files.records import DEFAULT_CRITERION, LabelRecord, Mapped, Place, VerdictRecord, is_whole
 
 MAX_CRITERIA = 100
 UNPARSED = "-1"
@@ -25,13 +25,25 @@ _NON_ANSWER = re.compile(
 )
 
 
+def _tallies() -> dict[str, dict[str, int]]:
+    return defaultdict(lambda: defaultdict(int))
+
+
 @dataclass
 class _Seen:
     name: str = ""
     values: dict[str, tuple[Place, str]] = field(default_factory=dict)  # Where, and in which column, first seen.
-    columns: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # Each one's values.
-    labelled: set[str] = field(default_factory=set)
+    verdicts: dict[str, dict[str, int]] = field(default_factory=_tallies)  # By column, how often each value came.
+    labels: dict[str, dict[str, int]] = field(default_factory=_tallies)
+    multiplied: bool = False  # By a factor that names no column.
     points: set[str] = field(default_factory=set)  # Whole numbers that were given a probability.
+
+    @property
+    def columns(self) -> dict[str, set[str]]:
+        """Each one's values."""
+        return {
+            name: {*self.verdicts.get(name, ()), *self.labels.get(name, ())} for name in self.verdicts | self.labels
+        }
 
     @property
     def may_be_pass_fail(self) -> bool:
@@ -53,6 +65,20 @@ class _Seen:
         worded = not self.values.keys().isdisjoint(PASS_FAIL.values)
         return worded and all(value.casefold() in _AS_PASS_FAIL for value in self.values)
 
+    @property
+    def has_scores_beside_passes(self) -> bool:
+        """Then the user is asked which scores pass."""
+        held = self.columns.values()
+        worded = any(all(v.casefold() in _AS_PASS_FAIL and not is_whole(v) for v in values) for values in held)
+        return worded and any(map(_are_scores, held))
+
+    def not_whole(self, value: str, scale: Scale | None = None) -> InputError:
+        fractional = {name: values for name, values in self.columns.items() if any(map(_FRACTION.fullmatch, values))}
+        others = [v for name, values in self.columns.items() if name not in fractional for v in values]
+        return self.error(
+            value, f"is not a whole number. {ranges.fractions(fractional, scale.values if scale else others)}"
+        )
+
     def error(self, value: str, cause: str) -> InputError:
         place, column = self.values[value]
         return place.error(column, f"{quoted(value)} {cause}")
@@ -72,6 +98,7 @@ class Survey:
     def __init__(self) -> None:
         self._seen: dict[str, _Seen] = defaultdict(_Seen)
         self.hints: dict[str, Scale] = {}
+        self.mapped: dict[str, Mapped] = {}
 
     def note(self, record: VerdictRecord | LabelRecord) -> None:
         seen = self._seen[record.criterion.casefold()]
@@ -83,11 +110,9 @@ class Survey:
             seen.values[record.value] = (record.place, record.column)
             if len(seen.values) > 10 * MAX_VALUES:
                 fraction = next(filter(_FRACTION.fullmatch, seen.values), None)
-                raise seen.error(fraction, _NOT_WHOLE) if fraction else seen.error(record.value, _TOO_MANY)
+                raise seen.not_whole(fraction) if fraction else seen.error(record.value, _TOO_MANY)
         if record.value is not None:
-            seen.columns[record.column].add(record.value)
-        if isinstance(record, LabelRecord):
-            seen.labelled.add(record.value)
+            (seen.labels if isinstance(record, LabelRecord) else seen.verdicts)[record.column][record.value] += 1
         if isinstance(record, VerdictRecord) and record.probabilities and record.value and is_whole(record.value):
             seen.points.update(filter(is_whole, record.probabilities.keys() - seen.points))
 
@@ -104,6 +129,7 @@ class Survey:
             self._seen[DEFAULT_CRITERION].name = DEFAULT_CRITERION
         plans = {}
         for folded, seen in _numbered_in_order(self._seen):
+            seen.multiplied = any(self.mapped[column].multiplied for column in seen.columns if column in self.mapped)
             criterion = existing.get(folded) or Criterion(project=project, intake=intake, name=seen.name)
             scale, criterion.declared = (
                 (PAIR, criterion.declared) if pairs else _scale(criterion, seen, given, self.hints.get(folded))
@@ -146,9 +172,17 @@ def _scale(criterion: Criterion, seen: _Seen, given: Scale | None, hint: Scale |
     if known and (criterion.declared or known.kind == Kind.PASS_FAIL):
         return known, criterion.declared
     inferred = _infer(seen, known)
+    if inferred.is_ordered:
+        ranges.check(criterion if known else None, seen.verdicts, seen.labels, seen.multiplied)
     if known:
         check_rescale(criterion, inferred)
     return inferred, False
+
+
+def _are_scores(values: set[str]) -> bool:
+    """Numbers, and not just 0 and 1."""
+    numbers = [value for value in values if _FRACTION.fullmatch(value) or records.point(value) is not None]
+    return 2 * len(numbers) > len(values) and not set(numbers) <= {"0", "1"}
 
 
 def _applies(given: Scale, known: Scale | None, seen: _Seen) -> bool:
@@ -156,20 +190,20 @@ def _applies(given: Scale, known: Scale | None, seen: _Seen) -> bool:
     if not seen.values:
         return known is None or known.kind == given.kind
     if given.is_ordered:
-        return any(map(is_whole, seen.values))
+        return any(records.point(value) is not None or _FRACTION.fullmatch(value) for value in seen.values)
     return any(value.casefold() in _folded(given) for value in seen.values) and not (
         given != PASS_FAIL and seen.values.keys() <= set(PASS_FAIL.values) and known == PASS_FAIL
     )
 
 
 def _infer(seen: _Seen, known: Scale | None) -> Scale:
-    if not known and (seen.is_pass_fail or seen.is_partly_pass_fail):
+    if not known and (seen.is_pass_fail or seen.is_partly_pass_fail or seen.has_scores_beside_passes):
         return PASS_FAIL
     values = [*(known.values if known else ()), *seen.values]
     if fraction := next(filter(_FRACTION.fullmatch, seen.values), None):
-        raise seen.error(fraction, _NOT_WHOLE)
-    if known.is_ordered if known else any(map(is_whole, values)):
-        points = {int(value) for value in (*values, *seen.points) if is_whole(value)}
+        raise seen.not_whole(fraction, known)
+    if known.is_ordered if known else any(map(is_whole, values)) or 2 * len(ranges.points(values)) > len(values):
+        points = set(ranges.points((*values, *seen.points)))
         if (
             UNPARSED in seen.values
             and min(points) == -1
@@ -178,7 +212,7 @@ def _infer(seen: _Seen, known: Scale | None) -> Scale:
         ):
             raise seen.error(UNPARSED, "could be a score or mean unparsed. Give the scale, such as 1-10, to settle it.")
         if not 2 <= max(points) - min(points) + 1 <= MAX_VALUES:
-            raise seen.error(str(max(points, key=lambda point: (str(point) in seen.values, abs(point)))), _NO_RANGE)
+            raise seen.error(max(seen.values, key=lambda value: abs(records.point(value) or 0)), _NO_RANGE)
         return ordered_scale(min(points), max(points))
     if not values or (not known and set(values) & set(PASS_FAIL.values)):
         return PASS_FAIL
@@ -207,7 +241,6 @@ def _check_columns(seen: _Seen, known: Scale | None) -> None:
 
 
 _FRACTION = re.compile(r"-?\d*[.,]\d+|-?[\d.]+e-\d+")
-_NOT_WHOLE = "is not a whole number. Use --map times=1 to round the scores, or times=10 to make 0 to 1 into 0 to 10."
 _TOO_MANY = f"is one of more than {MAX_VALUES} values. If this column holds no ratings, use --map ignore=COLUMN."
 PAIR_WORDS = {
     f"{stem}{gap}{side}": side
@@ -234,17 +267,31 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
     for value in seen.values:
         if value.casefold() in spellings:
             continue
-        if value == UNPARSED and value not in seen.labelled and scale.is_ordered:
+        column = seen.values[value][1]
+        if value == UNPARSED and scale.is_ordered and not any(value in given for given in seen.labels.values()):
             spellings[value] = None
+        elif scale.is_ordered and (point := str(records.point(value))) in scale.index:
+            spellings[value.casefold()] = point
+        elif scale.is_ordered and _FRACTION.fullmatch(value):
+            raise seen.not_whole(value, scale)
         elif scale == PAIR:
             advice = f"Say which it means, as in --map a={value}, b={value}, tie={value} or unparsed={value}."
             raise seen.error(value, f"is not a, b or tie. {advice}")
         else:
             advice = f"Correct it, or say what it means, as in {Entry('unparsed', value).option}"
             advice += f", pass={value} or fail={value}." if scale == PASS_FAIL else "."
+            if scale.is_ordered and not is_whole(value):
+                advice += f" For a point on the scale, use {Entry('NUMBER', value).option}."
             if value in PASS_FAIL.values and set(scale.values) == {"0", "1"}:
                 advice = "If 1 means a pass, use --map pass=1 --map fail=0."
-            elif guessing.may_hold_names(column := seen.values[value][1]):
+            elif scale == PASS_FAIL and (
+                scored := [name for name, held in seen.columns.items() if value in held and _are_scores(held)]
+            ):
+                raise seen.error(
+                    value,
+                    f"is a score, but {quoted(criterion.name)} is pass or fail. To compare them, {ranges.pass_mark(scored[0])}.",
+                )
+            elif guessing.may_hold_names(column):
                 advice += f" If the column holds no ratings, use --map ignore={column}."
             other = "" if criterion.declared or scale.is_ordered else " For categories, list them all as the scale."
             raise seen.error(value, f"is not on the scale of {quoted(criterion.name)} ({scale}). {advice}{other}")

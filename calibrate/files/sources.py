@@ -11,7 +11,7 @@ from calibrate.files import guessing, mapping, native, pairing, tables, tools
 from calibrate.files.layouts import Layout
 from calibrate.files.mapping import Entry
 from calibrate.files.outcome import Options
-from calibrate.files.records import ONLY_REMEMBERED, Borrowed, Note, Omission, Record, Remember, made_id
+from calibrate.files.records import ONLY_REMEMBERED, Borrowed, Mapped, Note, Omission, Record, Remember, made_id
 from calibrate.files.tables import ENDINGS, Source, Table
 from calibrate.files.tools import label_studio
 from calibrate.models.uploads import SavedMapping
@@ -75,7 +75,7 @@ def _read(
 ) -> Iterator[Record]:
     known = known_columns([*options.map, *(entry for entries in saved.values() for entry in entries)])
     readers = tools.Readers(options)
-    unused = {entry for entry in given if entry.is_column}
+    unused = {entry for entry in given if entry.column}
     for source in sources:
         with ExitStack() as stack:
             for table in tables.read(source, options, known, stack):
@@ -89,7 +89,7 @@ def _read(
                 yield from (Omission(what, count) for what, count in table.omissions.items())
     yield from readers.finish()
     if unused:
-        lost = min(unused).source
+        lost = min(unused).column
         raise InputError(f"The mapping names a column {quoted(lost)}, which no table here has. Check its spelling.")
 
 
@@ -103,7 +103,7 @@ def _mapped(
     yield from reader.read(table.rows)
 
     found = {mapping.folded(column) for column in (*columns, *(entry.source for entry in reader.used))}
-    unused -= {entry for entry in unused if mapping.folded(entry.source) in found}
+    unused -= {entry for entry in unused if mapping.folded(entry.column) in found}
     if kept := [entry for entry in entries if not entry.is_column or mapping.folded(entry.source) in found]:
         yield Remember(signature, list(map(str, kept)))
     for entry in (entry for entry in kept if entry.field == "label" and entry.name):
@@ -118,6 +118,8 @@ def _mapped(
     told = [entry for entry in reader.used if mapping.folded(entry.source) != entry.field]
     if told := told + [entry for entry in kept if not entry.is_column]:
         yield Note(f"Read {', '.join(entry.in_words for entry in told[:30])}.")
+    for opinion in (*reader.layout.verdicts, *reader.layout.labels):
+        yield Mapped(opinion.column, opinion.reading.multiplies_all)
     yield from _remarks(reader.layout, entries)
 
 

@@ -192,7 +192,7 @@ def cards(previews: list[Preview], posted: QueryDict) -> list[Card]:
         entries = [entry for entry in entries if str(entry) not in reading.split()]
         shown = {(column.field, column.title, column.name, column.criterion) for column in preview.columns}
         typed = posted.get(f"{preview.signature}-more")
-        meant = [e for e in entries if e.field in PAIR_MEANINGS and str(e) not in (typed or "").split()]
+        meant = [e for e in entries if e.field in PAIR_MEANINGS and not e.name and str(e) not in (typed or "").split()]
         rest = [entry for entry in entries if entry not in shown and entry not in meant and preview.columns]
         meanings = {entry.source: entry.field for entry in meant} | dict.fromkeys(preview.unknown_values, "")
         more = "\n".join(map(str, rest)) if typed is None else str(typed)

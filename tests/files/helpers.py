@@ -32,7 +32,7 @@ def refusal(*arguments, project="p"):
 
 def advised(message):
     """Each `--map` in a message, as a shell would pass it."""
-    found = re.findall(r"--map ('[^']*'|\S+?(?=[.,;]?(?:\s|$)))", message)
+    found = re.findall(r"--map ('[^']*'|\S+?(?= --map|[.,;]?(?:\s(?!--map)|$)))", message)
     return [f"--map={shlex.split(entry)[0]}" for entry in found]
 
 

@@ -1,0 +1,32 @@
+"""How a mapping has one column's values read: what each means, and how scores are converted."""
+
+from collections.abc import Sequence
+
+from calibrate.files import records
+from calibrate.files.mapping import CONVERSIONS, Entry
+
+
+class Reading:
+    """What is said of this column, or of its side, overrides what is said of all."""
+
+    def __init__(self, given: Sequence[Entry], kind: str, column: str) -> None:
+        entries = [entry for entry in given if entry.governs(kind, column)]
+        entries.sort(key=lambda entry: (bool(entry.name), bool(entry.column)))
+        conversion = next((entry for entry in reversed(entries) if entry.field in CONVERSIONS), Entry("", ""))
+        self.conversion, self._amount = conversion.field, records.number(conversion.source) or 0.0
+        self.multiplies_all = conversion.field == "times" and not conversion.name
+        self.meanings: dict[str, str | None] = {}
+        for entry in (entry for entry in entries if entry.field not in CONVERSIONS):
+            value = str(records.value(entry.source)).casefold()
+            if entry.field == "unparsed":
+                self.meanings[value] = None
+            elif entry.name or not (conversion.name and records.is_whole(value)):
+                self.meanings[value] = records.value(entry.field)
+
+    def converted(self, value: str) -> str:
+        """A word stays as it is. Raises ValueError."""
+        if (score := records.score(value)) is None:
+            return value
+        if self.conversion == "times":
+            return records.rounded(score * self._amount)
+        return "pass" if (score >= self._amount) == (self.conversion == "pass_from") else "fail"
