@@ -13,7 +13,7 @@ from annotations.texts import as_text, is_chat, plain
 from calibrate.files import guessing, layouts, mapping, native, records, scales, sources, tables, tools
 from calibrate.files.mapping import Entry
 from calibrate.files.outcome import Options
-from calibrate.files.records import DEFAULT_CRITERION, ItemRecord, LabelRecord, Record, VerdictRecord
+from calibrate.files.records import DEFAULT_CRITERION, ItemRecord, LabelRecord, Mapped, Record, VerdictRecord
 from calibrate.files.tables import Source, Table
 from calibrate.files.tools import label_studio
 
@@ -108,7 +108,8 @@ def _of_table(table: Table, given: list[Entry], saved: sources.Saved, options: O
         preview.guessed |= mapping.folded(title) != role.field and not (gold and role.field == "ignore")
     preview.unclear = [c.title for c in preview.columns if c.field == "ignore" and guessing.may_be_a_rating(c.title)]
     try:
-        _show(preview, list(native.read(rows, textual=table.textual, entries=entries)), options)
+        reader = native.Reader(table.textual, entries)
+        _show(preview, [*reader.read(rows), *sources.as_mapped(reader.layout, saved)], options)
     except InputError as error:
         preview.problem = str(error)
     return preview
@@ -119,6 +120,8 @@ def _show(preview: Preview, read: list[Record], options: Options) -> None:
     for record in read:
         if isinstance(record, VerdictRecord | LabelRecord):
             survey.note(record)
+        elif isinstance(record, Mapped):
+            survey.mapped[record.column] = record
     passes = cache(survey.passes)
     examples: dict[str, Example] = {}
     values, criteria, pairs = set[str](), set[str](), False
@@ -147,3 +150,8 @@ def _show(preview: Preview, read: list[Record], options: Options) -> None:
             preview.two_values = ["yes", "no"]
     spellings = {*PAIR.values, *scales.PAIR_WORDS}
     preview.unknown_values = sorted(value for value in values if pairs and value.casefold() not in spellings)[:12]
+    try:
+        for criterion in sorted(criteria):
+            survey.check_forgotten(criterion, guessed=preview.first_passes and bool(passes(criterion)))
+    except InputError as error:
+        preview.problem, preview.first_passes = str(error), False

@@ -116,6 +116,8 @@ class Mapped(msgspec.Struct):
     column: str
     multiplied: bool
     """By a factor that is for every column."""
+    forgotten: list[str]
+    """What the project's saved mappings say of such a column's values, where this import's says nothing."""
 
 
 Aside = Omission | Note | ScaleHint | Remember | Borrowed | Mapped

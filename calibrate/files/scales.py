@@ -9,7 +9,7 @@ from annotations.errors import InputError, quoted
 from annotations.models import Criterion, Intake, Project
 from annotations.scales import MAX_VALUES, PAIR, PASS_FAIL, Kind, Scale
 from calibrate.criteria import check_rescale, is_placeholder
-from calibrate.files import guessing, ranges, records
+from calibrate.files import guessing, mapping, ranges, records
 from calibrate.files.mapping import Entry
 from calibrate.files.records import DEFAULT_CRITERION, LabelRecord, Mapped, Place, VerdictRecord, is_whole
 
@@ -120,6 +120,26 @@ class Survey:
         """How a new criterion's 1 and 0, or yes and no, would be read."""
         return _AS_PASS_FAIL if self._seen[criterion.casefold()].is_pass_fail else {}
 
+    def check_forgotten(self, criterion: str, *, guessed: bool) -> None:
+        """Refuses values that the project has read otherwise. `guessed` says that 1 or yes is now taken for a pass."""
+        seen = self._seen[criterion.casefold()]
+        for column, values in seen.columns.items():
+            for entry in map(mapping.parse, self.mapped[column].forgotten if column in self.mapped else ()):
+                said, numbers = str(records.value(entry.source)).casefold(), sorted(filter(is_whole, values))
+                if guessed and entry.field in PASS_FAIL.values and _AS_PASS_FAIL.get(said, entry.field) != entry.field:
+                    alike = sorted(v for v in values - set(PASS_FAIL.values) if is_whole(v) == is_whole(said))
+                    one, other = ("1", "0") if is_whole(said) else ("yes", "no")
+                    ways = [f"--map fail={one} --map pass={other}", f"--map pass={one} --map fail={other}"]
+                elif entry.field in mapping.CONVERSIONS and entry.name:
+                    alike, ways = numbers, [entry.option, ranges.option("times", "1", column)]
+                elif entry.field == "unparsed" and said in numbers and said != UNPARSED:
+                    alike, ways = [said], [entry.option, ranges.option(said, said, column)]
+                else:
+                    continue
+                if alike:
+                    cause = f"this project has read {entry.in_words}, under a mapping that is not in use for this file."
+                    raise seen.values[alike[0]][0].error(column, f"{cause} Say which holds here: {', or '.join(ways)}.")
+
     def plan(self, project: Project, intake: Intake, pairs: bool, given: Scale | None) -> dict[str, Plan]:
         """By folded criterion name. New criteria are staged; changes to existing ones are left unsaved."""
         if pairs and given:
@@ -137,6 +157,7 @@ class Survey:
             criterion.kind, criterion.values = scale.kind, list(scale.values)
             spellings = _spellings(criterion, seen)
             recast = [value for value in seen.values if scale == PASS_FAIL and value.casefold() not in scale.values]
+            self.check_forgotten(seen.name, guessed=bool(recast))
             plans[folded] = Plan(criterion, spellings, recast)
             if criterion.pk is None:
                 criterion.save()

@@ -118,9 +118,14 @@ def _mapped(
     told = [entry for entry in reader.used if mapping.folded(entry.source) != entry.field]
     if told := told + [entry for entry in kept if not entry.is_column]:
         yield Note(f"Read {', '.join(entry.in_words for entry in told[:30])}.")
-    for opinion in (*reader.layout.verdicts, *reader.layout.labels):
-        yield Mapped(opinion.column, opinion.reading.multiplies_all)
+    yield from as_mapped(reader.layout, saved)
     yield from _remarks(reader.layout, entries)
+
+
+def as_mapped(layout: Layout, saved: Saved) -> Iterator[Mapped]:
+    earlier = [mapping.parse(entry) for entry in sorted({entry for entries in saved.values() for entry in entries})]
+    for opinion in (*layout.verdicts, *layout.labels):
+        yield Mapped(opinion.column, opinion.reading.multiplies_all, opinion.reading.forgotten(earlier))
 
 
 def _remarks(layout: Layout, entries: Sequence[Entry]) -> Iterator[Note]:

@@ -66,3 +66,24 @@ def test_a_tab_for_each_rater_gets_advice_that_works(tmp_path):
     assert "only remembered" in refusal(path, "--sheet=Bob")
     run(path, "--sheet=Bob", *advised(said.replace("NAME", "bob")))
     assert labels("annotator__name", "value") == [("ada", "pass"), ("bob", "fail")]
+
+
+@pytest.mark.parametrize(
+    ("said", "cells", "stored"),
+    [
+        ("fail=1 pass=0", "1 0", ["fail", "pass"]),
+        ("fail=yes pass=no", "Yes No", ["fail", "pass"]),
+        ("unparsed=0", "0 1 5", [None, "1", "5"]),
+        ("times:judge_score=2", "1 5", ["2", "10"]),
+    ],
+)
+def test_a_meaning_does_not_change_with_one_more_column(sheet, said, cells, stored):
+    options = [f"--map={entry}" for entry in said.split()]
+    run(sheet("question,answer,judge_score", *(f"q{cell},a,{cell}" for cell in cells.split())), *options)
+    path = sheet("question,answer,judge_score,notes", *(f"r{cell},a,{cell}," for cell in cells.split()))
+    assert "this project has read" in run(path, "--preview")
+    offered = advised(refusal(path))
+    run(path, *offered[: len(options)])
+    assert verdicts("value") == stored * 2
+    run(path, *offered[len(options) :], "--batch=otherwise")
+    assert verdicts("value")[-len(stored) :] != stored
