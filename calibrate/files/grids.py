@@ -3,13 +3,13 @@
 import csv
 import re
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import IO
 
 from annotations.errors import InputError, quoted
-from calibrate.files import limits, streams
+from calibrate.files import limits, merges, streams
 from calibrate.files.records import Place, Row
 
 Known = Callable[[str], bool]
@@ -39,7 +39,20 @@ def _find_header(rows: Iterable[list[list[str]]], known: Known) -> tuple[int, in
     return *found, best[0]
 
 
-def _named(rows: Iterator[tuple[Place, list[str]]], separator: str = "") -> Iterator[Row]:
+def _is_second_header(upper: list[str], lower: list[str], known: Known) -> bool:
+    """As with Judge above Accuracy and Tone: a name spans words, and the other names stand in only one of the rows."""
+    pairs = [
+        (above.strip(), below.strip()) for above, below in zip(upper, lower, strict=False) if (above + below).strip()
+    ]
+    spanned = any(
+        group and not gap and all(word[:1].isalpha() and len(word) < 40 for word in (one, two))
+        for (group, one), (gap, two) in pairwise(pairs)
+    )
+    alone = [above + below for above, below in pairs if not (above and below)]
+    return spanned and not all(pairs[0]) and sum(map(known, alone)) >= 2
+
+
+def _named(rows: Iterator[tuple[Place, list[str]]], known: Known, separator: str = "") -> Iterator[Row]:
     place, typed = next(rows, (Place("", 0), []))
     if len(typed) > limits.COLUMNS:
         raise place.error(None, f"a table may have {limits.COLUMNS:,} columns. Remove those that are not needed.")
@@ -49,7 +62,10 @@ def _named(rows: Iterator[tuple[Place, list[str]]], separator: str = "") -> Iter
     width = max((number for number, cell in enumerate(typed, 1) if cell.strip()), default=0)
     # In text, a cell past the last name means an unquoted separator. In a workbook it is a column without a name.
     header = header[:width] if separator else header
-    for place, cells in rows:
+    second = list(islice(rows, 1))
+    if second and _is_second_header(typed, second[0][1], known):
+        raise place.error(None, "the header takes two rows. Give each column one name, such as Judge tone, in one row.")
+    for place, cells in chain(second, rows):
         if cells == typed or not any(map(str.strip, cells)):
             continue
         if separator and len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
@@ -80,14 +96,14 @@ def delimited(name: str, text: IO[str], known: Known) -> Iterator[Row]:
         except csv.Error as error:
             raise place.error(None, f'the quoting is broken ({error}). Inside a quoted cell, write " as "".') from None
 
-    return _named(rows(), separators[way])
+    return _named(rows(), known, separators[way])
 
 
 def sheets(name: str, stream: IO[bytes], known: Known, only: str) -> Iterator[tuple[str, Iterator[Row] | None]]:
     """The visible sheets that have known columns, or else the first. One that is passed over has None for rows."""
     import fastexcel
 
-    _check_workbook(name, stream)
+    spanning = _scan_workbook(name, stream)
     stream.seek(0)
     with streams.native_reader(name, "an Excel workbook"):
         book = fastexcel.read_excel(stream.read())
@@ -103,7 +119,11 @@ def sheets(name: str, stream: IO[bytes], known: Known, only: str) -> Iterator[tu
             return label, False, None
         above, _, recognised = _find_header(([list(row)] for row in frame.head(_HEADER_WITHIN).iter_rows()), known)
         cells = enumerate(frame.slice(above).iter_rows(), above + 1)
-        return label, recognised, _named((Place(label, number, "row"), list(row)) for number, row in cells)
+        rows: Iterator[tuple[Place, list[str]]] = ((Place(label, number, "row"), list(row)) for number, row in cells)
+        if merged := dict(zip(book.sheet_names, spanning, strict=False)).get(title):
+            below = (merge for merge in merged if merge.first > above + 1)
+            rows = merges.filled(rows, below, sheet.selected_columns[0].absolute_index)
+        return label, recognised, _named(rows, known)
 
     found, unknown = False, []
     for title in [only] if only else book.sheet_names:
@@ -117,8 +137,12 @@ def sheets(name: str, stream: IO[bytes], known: Known, only: str) -> Iterator[tu
         yield label, None if found or number else load(title)[2]
 
 
-def _check_workbook(name: str, stream: IO[bytes]) -> None:
-    """The reader allocates a sheet's whole rectangle, so one stray cell far away could exhaust the memory."""
+def _scan_workbook(name: str, stream: IO[bytes]) -> list[set[merges.Merge]]:
+    """Checks the limits, and gives each sheet's merged cells if there are any.
+
+    The reader allocates a sheet's whole rectangle, so one stray cell far away could exhaust the memory.
+    """
+    merged = defaultdict[str, set[merges.Merge]](set)
     book = streams.archive(name, stream, "an Excel workbook", limits.WORKBOOK)
     for member in book.namelist():
         rows = columns = 0
@@ -127,14 +151,16 @@ def _check_workbook(name: str, stream: IO[bytes]) -> None:
             if places := _CELL.findall(tail + piece):
                 letters, numbers = (set(part) for part in zip(*places, strict=True))
                 rows = max(rows, *(int(number[:12]) for number in numbers))
-                columns = max(columns, *map(_column_number, letters))
-            tail = piece[-40:]
+                columns = max(columns, *map(merges.column_number, letters))
+            merged[member] |= merges.find(tail + piece)
+            tail = piece[-80:]
         if rows * columns > limits.SHEET_CELLS:
             raise InputError(
                 f"{name} has a sheet that spans more than {limits.SHEET_CELLS:,} cells, which is the limit. "
                 "Delete any stray cells far from the table, or save it as CSV."
             )
     _check_shared_texts(name, book)
+    return [merged[member] for member in merges.members(name, book)] if any(merged.values()) else []
 
 
 def _check_shared_texts(name: str, book: streams.Archive) -> None:
@@ -153,7 +179,3 @@ def _check_shared_texts(name: str, book: streams.Archive) -> None:
                     f"{name} holds more than {limits.spelled(limits.WORKBOOK)} of text in its cells, which is the "
                     "limit for a workbook. Split it, or save it as CSV."
                 )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:8].upper())))

@@ -110,7 +110,7 @@ def complete(given: Sequence[Entry], columns: Sequence[str]) -> list[Entry]:
             if found and (folded(found[0]) == field or (len(found) == 1 and not (own and field in ITEM_FIELDS))):
                 entries.extend(Entry(field, column) for column in found)
 
-    own = _is_own_item(columns)
+    own = is_own_item(columns)
     match("prompt")
     if has("prompt"):
         if not has("response") and (has(*PAIR_FIELDS[:2]) or all(candidates(f, free()) for f in PAIR_FIELDS[:2])):
@@ -143,7 +143,7 @@ def complete(given: Sequence[Entry], columns: Sequence[str]) -> list[Entry]:
     return entries
 
 
-def _is_own_item(columns: Sequence[str]) -> bool:
+def is_own_item(columns: Sequence[str]) -> bool:
     """An item in our own schema, whose other fields are hidden. A guess could show one to annotators."""
     names = set(map(folded, columns))
     return {"id", "prompt"} <= names and ("response" in names or names.issuperset(PAIR_FIELDS[:2]))

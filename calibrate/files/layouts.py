@@ -87,6 +87,11 @@ class Layout:
         """Whether a column was taken for the field on the strength of another name."""
         return field in self.fields and mapping.folded(self.fields[field]) not in {field, *self._mapped}
 
+    @property
+    def may_lack_a_prompt(self) -> bool:
+        """Our own schema allows that, and so does a prompt that the lead has mapped."""
+        return self.gold or guessing.is_own_item(self.columns) or mapping.folded(self.fields["prompt"]) in self._mapped
+
     def _opinions(self, kind: str, given: Sequence[Entry]) -> list[Opinion]:
         own = [entry for entry in self.entries if entry.field == kind]
         reasons = [entry for entry in self.entries if entry.field == "rationale" and kind == "verdict"]

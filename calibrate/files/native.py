@@ -14,6 +14,7 @@ from calibrate.files.records import (
     DEFAULT_CRITERION,
     ItemRecord,
     LabelRecord,
+    Note,
     Omission,
     Place,
     Record,
@@ -45,6 +46,7 @@ class Reader:
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._batch: Any = None
         self._origin = ("", "")
+        self._promptless = 0
         self._references: dict[str, tuple[Place, str]] = {}
         self._ratings = set(PASS_FAIL.values)
 
@@ -76,6 +78,8 @@ class Reader:
                 yield self._verdict(key, opinion, models)
             for opinion in layout.labels:
                 yield self._label(key, opinion, models)
+        if self._promptless:
+            yield Note(f"Items whose prompt is empty: {self._promptless:,}.")
         if self._references and self._references.keys() <= self._ratings:
             place, column = next(iter(self._references.values()))
             name = mapping.folded(column)
@@ -142,6 +146,8 @@ class Reader:
         texts = Texts(self._text(fields["prompt"]), [self._text(column) for column in responses])
         if not (texts.prompt or any(texts.responses) or layout.gold or (layout.key and not self.textual)):
             return None
+        if not texts.prompt:
+            self._note_no_prompt()
         if len(layout.passages) > 1:
             texts.context = [_plain(row[column]) for column in layout.passages if not records.is_blank(row[column])]
         elif layout.passages:
@@ -160,6 +166,16 @@ class Reader:
         models = (self._name("model_a"), self._name("model_b")) if pair else (model or self._name("model"), "")
         key = self._required(layout.key) if layout.key else records.item_id(texts, models)
         return ItemRecord(self.place, key, texts, models, self._name("category"), self._origin if layout.gold else None)
+
+    def _note_no_prompt(self) -> None:
+        if self.textual and not self._promptless and not self.layout.may_lack_a_prompt:
+            column = self.layout.fields["prompt"]
+            raise self.place.error(
+                column,
+                "this row has a response but no prompt, as when cells were merged or a question is written only once. "
+                f"Repeat the prompt in each of its rows. If it is meant to be empty, use {Entry('prompt', column).option}.",
+            )
+        self._promptless += 1
 
     def _items_by_model(self) -> Iterator[Record]:
         for model, column in self.layout.by_model:

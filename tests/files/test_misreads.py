@@ -236,3 +236,34 @@ def test_a_placeholder_is_no_category(sheet, gap):
     path = sheet("question,answer,judge_verdict,human_label", "1,a,good,good", f"2,a,bad,{gap}", "3,a,bad,TBD")
     run(path, *advised(refusal(path)))
     assert (scales(), labels("value")) == ({"overall": "bad, good"}, ["good"])
+
+
+def test_merged_cells_count_in_every_row_that_they_span(tmp_path):
+    from xlsxwriter import Workbook
+
+    with Workbook(path := tmp_path / "a.xlsx") as book:
+        book.add_worksheet("About").merge_range("B5:B7", "Notes")
+        page = book.add_worksheet("Q & A > 1")
+        page.write_row("B3", ["Question", "Answer", "Human label"])
+        page.merge_range("B4:B5", "q"), page.merge_range("B6:B8", "r"), page.merge_range("D5:D6", "fail")
+        page.write_column("C4", "wxyz")
+    run(path)
+    assert [found.prompt for found in texts().values()] == ["q", "q", "r", "r"]
+    assert labels("value") == ["fail", "fail"]
+
+
+def test_an_empty_prompt_is_asked_about(sheet):
+    said = refusal(path := sheet("Question,Answer", "q,x", ",y"))
+    assert "line 3, column Question: this row has a response but no prompt, as when cells were merged" in said
+    assert "prompt is empty: 1" in run(path, *advised(said))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ("Question,Answer,Judge,,Human,", ",,Wit,Tone,Wit,Tone"),
+        (",,Judge,,Human,", "Question,Answer,Wit,Tone,Wit,Tone"),
+    ],
+)
+def test_a_header_in_two_rows_is_refused(sheet, header):
+    assert "the header takes two rows" in refusal(sheet(*header, "q,a,1,5,2,4"))
