@@ -137,6 +137,8 @@ class Reader:
 
     def _context(self, cell: Any) -> str | list[str]:
         listed = escaping.as_list(cell) if self.textual and type(cell) is str else None
+        if listed is None and type(cell) is str and not self.layout.gold:
+            listed = records.python_texts(cell)
         if listed is not None and all(isinstance(passage, str | dict) for passage in listed):
             cell = listed
         return list(map(as_text, cell)) if isinstance(cell, list) else _plain(cell)

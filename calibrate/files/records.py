@@ -1,6 +1,7 @@
 """What every reader yields and the importer takes, and the spelling of values and numbers in files."""
 
 import re
+from ast import literal_eval
 from functools import lru_cache
 from hashlib import blake2b
 from math import floor, isfinite
@@ -127,6 +128,8 @@ _WORDS = {"a": "a", "b": "b", "tie": "tie", "pass": "pass", "fail": "fail", "tru
 _WORDS |= {"passed": "pass", "failed": "fail"}
 _WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,]0{1,2})?", re.ASCII)
 _WORDED = re.compile(r"([+-]?[0-9]{1,3})(?: *[–—:=(] *| +- *|[-.)] +)[^\W\d]")
+_PYTHON_TEXT = re.compile("|".join(rf"""{mark}(?:[^{mark}\\]++|\\[\\'"nrtxuU])*+{mark}""" for mark in "'\""))
+_PYTHON_LIST = re.compile(rf"\[(?:(?:{_PYTHON_TEXT.pattern}),?\s*+)++\]\s*")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -207,6 +210,17 @@ def nested(cell: Any) -> Any:
         return from_json(cell) if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")) else cell
     except ValueError:
         return cell
+
+
+def python_texts(cell: str) -> list[str] | None:
+    """The list of texts that a cell spells as Python does or, without commas, as NumPy does."""
+    if not cell.startswith(("['", '["')) or not _PYTHON_LIST.fullmatch(cell):
+        return None
+    try:
+        found = _PYTHON_TEXT.findall(cell)
+        return [literal_eval(text).encode().decode() if "\\" in text else text[1:-1] for text in found]
+    except (SyntaxError, ValueError):  # Also for half a surrogate pair, which could not be stored.
+        return None
 
 
 _encode = msgspec.json.Encoder(order="sorted").encode

@@ -267,3 +267,10 @@ def test_an_empty_prompt_is_asked_about(sheet):
 )
 def test_a_header_in_two_rows_is_refused(sheet, header):
     assert "the header takes two rows" in refusal(sheet(*header, "q,a,1,5,2,4"))
+
+
+def test_passages_that_pandas_wrote_as_a_python_list_are_a_list(tmp_path):
+    passages = ["It's", 'a "b"\n\\ é\x00']
+    cells = [repr(passages), "['x'\n 'y']", "['x'] and more", r"['\ud800']"]
+    run(write_csv(tmp_path / "a.csv", [{"user_input": "q", "response": "a", "retrieved_contexts": c} for c in cells]))
+    assert [found.context for found in texts().values()] == [passages, ["x", "y"], *cells[2:]]
