@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from annotations import bulk, human_labels
 from annotations.errors import quoted
-from annotations.models import Batch, Item, Label
+from annotations.models import Batch, Intake, Item, Label
+from calibrate.files import records
 from calibrate.files.records import ItemRecord, LabelRecord
 from calibrate.files.scales import Plan
 
@@ -28,6 +31,24 @@ def check_exported(batch: Batch, named: bool, items: Iterable[tuple[ItemRecord, 
                 f"this item is in batch {quoted(home.name)} already, and would be added again. Name that batch, with "
                 f"--batch {quoted(home.name)}. If the file spans several batches, export and import one at a time.",
             )
+
+
+def check_extended(batch: Batch, intake: Intake, new: Iterable[ItemRecord]) -> None:
+    """Refuses items whose ids are made from their texts, and are new only for a reference or context added since."""
+    plainer = {}
+    for record in new:
+        if record.id == records.item_id(record.texts, record.models):
+            for gone in (["reference"], ["context"], ["reference", "context"]):
+                plainer[records.item_id(replace(record.texts, **dict.fromkeys(gone, "")), record.models)] = record
+            plainer.pop(record.id, None)
+    stored = Item.stored.filter(bulk.among("key", plainer), batch=bulk.unseen(batch.pk)).exclude(intake=intake)
+    for key in stored.values_list("key", flat=True)[:1] if plainer else ():
+        record = plainer[key]
+        raise record.place.error(
+            None,
+            f"batch {quoted(batch.name)} has this item already, but without its reference or context, and labels must "
+            "stay with what was labelled. Leave the added column aside with --map ignore=COLUMN, or name a new batch.",
+        )
 
 
 def unlabelled(

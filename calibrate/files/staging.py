@@ -27,6 +27,8 @@ _VERDICT_COLUMNS = [*_VERDICT_KEY, "value", "score_a", "score_b", "probabilities
 _LABEL_COLUMNS = ["item_id", "criterion_id", "annotator_id", "value", "seconds", "current"]
 _REMEMBERED = 200_000
 """How many new items' ids an import holds in memory. Those of any more are looked up."""
+_SAMPLED = 20
+"""How many of a chunk's new items are checked for being old ones with a column added."""
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -97,6 +99,9 @@ class Stage:
             bodies.append(body)
             if record.texts.extra:
                 self.extra_fields.update(dict.fromkeys(record.texts.extra))
+        if self.batch.intake_id != self.intake.pk:
+            added = {row[0] for row in rows[:_SAMPLED]}
+            repeats.check_extended(self.batch, self.intake, (new.record for new in made if new.record.id in added))
         with transaction.atomic():
             bulk.insert(Item, _ITEM_COLUMNS, rows)
             newest = Item.stored.filter(intake=bulk.unseen(self.intake.pk)).order_by("-pk")[: len(rows)]

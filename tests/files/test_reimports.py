@@ -87,3 +87,11 @@ def test_a_meaning_does_not_change_with_one_more_column(sheet, said, cells, stor
     assert verdicts("value") == stored * 2
     run(path, *offered[len(options) :], "--batch=otherwise")
     assert verdicts("value")[-len(stored) :] != stored
+
+
+@pytest.mark.parametrize("column", ["expected", "context"])
+def test_an_added_column_does_not_add_every_item_again(sheet, column):
+    run(sheet("question,answer", "q,a", "r,a"))
+    path = sheet(f"question,answer,{column}", "s,a,z", "q,a,x", "r,a,y")
+    assert "line 3: batch 'default' has this item already" in refusal(path)
+    assert "1 item." in run(path, f"--map=ignore={column}")
