@@ -270,7 +270,7 @@ def yes_is_a_pass(criterion: str, columns: Collection[str]) -> bool:
 
 def _opinions(columns: Sequence[str], names: dict[str, bool], given: set[str]) -> Iterator[Entry]:
     """`names` says for which kinds a column might name the judge or annotator of each row."""
-    kinds, qualities = defaultdict(set), defaultdict(set)
+    kinds, qualities = defaultdict(set), defaultdict[str, set[str]](set)
     for column in columns:
         kind, _, _, rest = _parts(column)
         if kind and rest and not _is_number("_".join(rest)):

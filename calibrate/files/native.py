@@ -175,7 +175,7 @@ class Reader:
             raise self.place.error(
                 column,
                 "this row has a response but no prompt, as when cells were merged or a question is written only once. "
-                f"Repeat the prompt in each of its rows. If it is meant to be empty, use {Entry('prompt', column).option}.",
+                f"Repeat the prompt in each row. If it is meant to be empty, use {Entry('prompt', column).option}.",
             )
         self._promptless += 1
 

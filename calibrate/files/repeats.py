@@ -25,8 +25,8 @@ def check_exported(batch: Batch, named: bool, items: Iterable[tuple[ItemRecord, 
     for home in Batch.objects.filter(project=batch.project_id, name__in=exported) if exported else ():
         theirs = exported[home.name]
         stored = Item.stored.filter(bulk.among("key", {key for key, _ in theirs}), batch=bulk.unseen(home.pk))
-        if record := next(filter(None, map(theirs.get, stored.values_list("key", "digest"))), None):
-            raise record.place.error(
+        if found := set(stored.values_list("key", "digest")) & theirs.keys():
+            raise next(record for known, record in theirs.items() if known in found).place.error(
                 "batch",
                 f"this item is in batch {quoted(home.name)} already, and would be added again. Name that batch, with "
                 f"--batch {quoted(home.name)}. If the file spans several batches, export and import one at a time.",
@@ -42,9 +42,8 @@ def check_extended(batch: Batch, intake: Intake, new: Iterable[ItemRecord]) -> N
                 plainer[records.item_id(replace(record.texts, **dict.fromkeys(gone, "")), record.models)] = record
             plainer.pop(record.id, None)
     stored = Item.stored.filter(bulk.among("key", plainer), batch=bulk.unseen(batch.pk)).exclude(intake=intake)
-    for key in stored.values_list("key", flat=True)[:1] if plainer else ():
-        record = plainer[key]
-        raise record.place.error(
+    if plainer and (again := [plainer[key].place for key in stored.values_list("key", flat=True)]):
+        raise min(again, key=lambda place: place.line).error(
             None,
             f"batch {quoted(batch.name)} has this item already, but without its reference or context, and labels must "
             "stay with what was labelled. Leave the added column aside with --map ignore=COLUMN, or name a new batch.",
