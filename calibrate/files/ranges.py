@@ -90,7 +90,7 @@ def option(field: str, source: str, column: str) -> str:
 
 
 def pass_mark(column: str) -> str:
-    return f"give the least score that passes, with {option('pass_from', 'SCORE', column)}"
+    return f"give the least score that passes, with {option('pass_from', 'SCORE', column)} (fail_from, if high is bad)"
 
 
 def _scores(values: Iterable[str]) -> Iterator[float]:
@@ -109,7 +109,7 @@ def fractions(columns: Mapping[str, Collection[str]], scale: Collection[str]) ->
     if not shares:
         return f"Use {options} to round the scores."
     if end == 1:
-        return f"To compare it with 0 and 1, {pass_mark(shares[0])}."
+        return f"To compare it with the other side's two values, {pass_mark(shares[0])}."
     if known and end == 5 and min(known) > 0 and min(_scores(columns[shares[0]])) * end < 0.5:
         each = " ".join(option(str(n + 1), f"{n / 4:g}", shares[0]) for n in range(5))
         return f"No factor makes 0 to 1 into 1 to 5. Say which point each score is, as in {each}."

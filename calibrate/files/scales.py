@@ -75,9 +75,8 @@ class _Seen:
     def not_whole(self, value: str, scale: Scale | None = None) -> InputError:
         fractional = {name: values for name, values in self.columns.items() if any(map(_FRACTION.fullmatch, values))}
         others = [v for name, values in self.columns.items() if name not in fractional for v in values]
-        return self.error(
-            value, f"is not a whole number. {ranges.fractions(fractional, scale.values if scale else others)}"
-        )
+        compared = scale.values if scale else ("0", "1") if self.has_scores_beside_passes else others
+        return self.error(value, f"is not a whole number. {ranges.fractions(fractional, compared)}")
 
     def error(self, value: str, cause: str) -> InputError:
         place, column = self.values[value]
@@ -200,9 +199,13 @@ def _scale(criterion: Criterion, seen: _Seen, given: Scale | None, hint: Scale |
     return inferred, False
 
 
+def _is_score(value: str) -> bool:
+    return bool(_FRACTION.fullmatch(value)) or records.point(value) is not None
+
+
 def _are_scores(values: set[str]) -> bool:
     """Numbers, and not just 0 and 1."""
-    numbers = [value for value in values if _FRACTION.fullmatch(value) or records.point(value) is not None]
+    numbers = list(filter(_is_score, values))
     return 2 * len(numbers) > len(values) and not set(numbers) <= {"0", "1"}
 
 
@@ -211,7 +214,7 @@ def _applies(given: Scale, known: Scale | None, seen: _Seen) -> bool:
     if not seen.values:
         return known is None or known.kind == given.kind
     if given.is_ordered:
-        return any(records.point(value) is not None or _FRACTION.fullmatch(value) for value in seen.values)
+        return any(map(_is_score, seen.values))
     return any(value.casefold() in _folded(given) for value in seen.values) and not (
         given != PASS_FAIL and seen.values.keys() <= set(PASS_FAIL.values) and known == PASS_FAIL
     )
@@ -237,9 +240,9 @@ def _infer(seen: _Seen, known: Scale | None) -> Scale:
         return ordered_scale(min(points), max(points))
     if not values or (not known and set(values) & set(PASS_FAIL.values)):
         return PASS_FAIL
-    if gaps := [v for v in seen.values if _NON_ANSWER.fullmatch(v) and not (known and v.casefold() in _folded(known))]:
-        options = " ".join(Entry("unparsed", value).option for value in gaps[:10])
-        raise seen.error(gaps[0], f"looks like a missing answer. Use {options}, or list every category as the scale.")
+    if gaps := _gaps(seen, known):
+        advice = f"Use {_as_unparsed(gaps)}, or list every category as the scale."
+        raise seen.error(gaps[0], f"looks like a missing answer. {advice}")
     if all(value.casefold() in _YES_NO for value in values):
         return Scale(Kind.CATEGORIES, ("no", "yes"))
     _check_columns(seen, known)
@@ -288,7 +291,6 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
     for value in seen.values:
         if value.casefold() in spellings:
             continue
-        column = seen.values[value][1]
         if value == UNPARSED and scale.is_ordered and not any(value in given for given in seen.labels.values()):
             spellings[value] = None
         elif scale.is_ordered and (point := str(records.point(value))) in scale.index:
@@ -299,21 +301,35 @@ def _spellings(criterion: Criterion, seen: _Seen) -> dict[str, str | None]:
             advice = f"Say which it means, as in --map a={value}, b={value}, tie={value} or unparsed={value}."
             raise seen.error(value, f"is not a, b or tie. {advice}")
         else:
-            advice = f"Correct it, or say what it means, as in {Entry('unparsed', value).option}"
-            advice += f", pass={value} or fail={value}." if scale == PASS_FAIL else "."
-            if scale.is_ordered and not is_whole(value):
-                advice += f" For a point on the scale, use {Entry('NUMBER', value).option}."
-            if value in PASS_FAIL.values and set(scale.values) == {"0", "1"}:
-                advice = "If 1 means a pass, use --map pass=1 --map fail=0."
-            elif scale == PASS_FAIL and (
-                scored := [name for name, held in seen.columns.items() if value in held and _are_scores(held)]
-            ):
-                raise seen.error(
-                    value,
-                    f"is a score, but {quoted(criterion.name)} is pass or fail. To compare them, {ranges.pass_mark(scored[0])}.",
-                )
-            elif guessing.may_hold_names(column):
-                advice += f" If the column holds no ratings, use --map ignore={column}."
-            other = "" if criterion.declared or scale.is_ordered else " For categories, list them all as the scale."
-            raise seen.error(value, f"is not on the scale of {quoted(criterion.name)} ({scale}). {advice}{other}")
+            raise _off_scale(criterion, seen, value)
     return spellings
+
+
+def _off_scale(criterion: Criterion, seen: _Seen, value: str) -> InputError:
+    scale, column = criterion.scale, seen.values[value][1]
+    if scale == PASS_FAIL and _is_score(value) and _are_scores(seen.columns[column]):
+        advice = ranges.pass_mark(column) + (", in place of times" if seen.multiplied else "")
+        return seen.error(
+            value, f"is a score, but {quoted(criterion.name)} is pass or fail. To compare them, {advice}."
+        )
+    gaps = _gaps(seen, scale)
+    advice = f"Correct it, or say what it means, as in {_as_unparsed(gaps if value in gaps else [value])}"
+    advice += f", pass={value} or fail={value}." if scale == PASS_FAIL and value not in gaps else "."
+    if value in PASS_FAIL.values and set(scale.values) == {"0", "1"}:
+        advice = "If 1 means a pass, use --map pass=1 --map fail=0."
+    elif guessing.may_hold_names(column):
+        advice += f" If the column holds no ratings, use --map ignore={column}."
+    elif scale.is_ordered and not (is_whole(value) or value in gaps):
+        advice += f" For a point on the scale, use {Entry('NUMBER', value).option}."
+    other = "" if criterion.declared or scale.is_ordered else " For categories, list them all as the scale."
+    return seen.error(value, f"is not on the scale of {quoted(criterion.name)} ({scale}). {advice}{other}")
+
+
+def _gaps(seen: _Seen, scale: Scale | None) -> list[str]:
+    """The values that look like missing answers, and are not on the scale."""
+    listed = _folded(scale) if scale else {}
+    return [value for value in seen.values if _NON_ANSWER.fullmatch(value) and value.casefold() not in listed]
+
+
+def _as_unparsed(values: list[str]) -> str:
+    return " ".join(Entry("unparsed", value).option for value in values[:10])

@@ -136,11 +136,11 @@ def _remarks(layout: Layout, entries: Sequence[Entry]) -> Iterator[Note]:
             "criteria, undo this import and map each as verdict:NAME=COLUMN or verdict.CRITERION=COLUMN."
         )
     settled = {mapping.folded(entry.source) for entry in entries}
-    for column in layout.others:
-        if guessing.may_be_a_rating(column) and layout.has_item and mapping.folded(column) not in settled:
-            yield Note(
-                f"It is unclear whose {quoted(column)} is, so that column was only kept. If it holds ratings, import "
-                f"again with {Entry('verdict', column, 'NAME').option} for a judge or "
-                f"{Entry('label', column, 'NAME').option} for a person, each under a name of its own. "
-                "For one of several criteria, write verdict.CRITERION= or label.CRITERION=."
-            )
+    unclear = [c for c in layout.others if guessing.may_be_a_rating(c) and mapping.folded(c) not in settled]
+    if unclear and layout.has_item:
+        yield from (Note(f"It is unclear whose {quoted(c)} is, so that column was only kept.") for c in unclear[:10])
+        yield Note(
+            "If such a column holds ratings, import again with --map verdict:NAME=COLUMN for a judge or "
+            "--map label:NAME=COLUMN for a person, each under a name of its own. For one of several criteria, write "
+            "verdict.CRITERION=COLUMN or label.CRITERION=COLUMN."
+        )

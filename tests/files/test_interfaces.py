@@ -54,6 +54,27 @@ def test_the_preview_says_where_a_mapping_goes(project, signed_in):
     assert "choose that in the menus" in signed_in(project).post("/p/p/import", {"files": [file]}, follow=True).text
 
 
+def test_the_page_asks_once_before_a_remembered_name_replaces_labels(project, signed_in):
+    def previewed(file, value):
+        content = f"question,answer,human_label\nq,a,{value}".encode()
+        return client.post("/p/p/import", {"files": [SimpleUploadedFile(file, content)]}).url
+
+    def start(url, name):
+        key = client.get(url).context["cards"][0].preview.signature
+        chosen = {"signature": key, f"{key}-more": f"label:{name}=human_label", "start": ""}
+        return finish(client, client.post(url, chosen))
+
+    client = signed_in(project)
+    start(previewed("ada.csv", "pass"), "ada")
+    url = previewed("bob.csv", "fail")
+    assert "only remembered" in start(url, "ada")
+    start(url, "bob")
+    url = previewed("bob-2.csv", "pass")
+    assert "only remembered" in start(url, "bob")
+    start(url, "bob")
+    assert labels("annotator__name", "value") == [("ada", "pass"), ("bob", "pass")]
+
+
 def test_the_preview_offers_the_other_way_to_read_two_values(project, signed_in):
     client, file = signed_in(project), SimpleUploadedFile("a.csv", b"question,answer,judge_score\nq,a,1\nr,a,0")
     url = client.post("/p/p/import", {"files": [file]}).url

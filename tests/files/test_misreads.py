@@ -187,9 +187,11 @@ def test_a_workbook_is_measured_with_its_shared_texts_repeated(tmp_path, monkeyp
 
 def test_the_advice_on_unclear_columns_keeps_judges_and_people_apart(sheet):
     path = sheet("question,answer,judge_gpt4,Claude,human_ada,Human Bob", "q,a,pass,fail,pass,fail")
-    options = advised(run(path))
-    for name, option in zip("wxyz", (options[at] for at in (0, 2, 5, 7)), strict=True):
-        run(path, option.replace("NAME", name))
+    judge, person = advised(said := run(path))
+    columns = {"judge_gpt4": judge, "Claude": judge, "human_ada": person, "Human Bob": person}
+    for name, (column, option) in zip("wxyz", columns.items(), strict=True):
+        assert f"unclear whose '{column}'" in said
+        run(path, option.replace("NAME", name).replace("COLUMN", column))
     assert verdicts("judge__name", "value") == [("w", "pass"), ("x", "fail")]
     assert labels("annotator__name", "value") == [("y", "pass"), ("z", "fail")]
     said = run(path, "--map=verdict=judge_gpt4", "--map=verdict=Claude", project="pooled")
@@ -236,6 +238,8 @@ def test_a_placeholder_is_no_category(sheet, gap):
     path = sheet("question,answer,judge_verdict,human_label", "1,a,good,good", f"2,a,bad,{gap}", "3,a,bad,TBD")
     run(path, *advised(refusal(path)))
     assert (scales(), labels("value")) == ({"overall": "bad, good"}, ["good"])
+    path = sheet("question,answer,human_label", "1,a,1", "2,a,5", f"3,a,{gap}", "4,a,TBD")
+    assert "2 labels" in run(path, *advised(refusal(path, project="points")), project="points")
 
 
 def test_merged_cells_count_in_every_row_that_they_span(tmp_path):
