@@ -223,8 +223,8 @@ class Reader:
             for field, source in layout.details:
                 setattr(record, field, self._cell(source, _DETAILS[field]))
         record.sample += opinion.sample
-        if record.probabilities and (meant := opinion.reading.meanings):
-            record.probabilities = {meant.get(v.casefold()) or v: p for v, p in record.probabilities.items()}
+        if (chances := record.probabilities) and (opinion.reading.meanings or opinion.reading.conversion):
+            record.probabilities = self._cell(column, lambda _: opinion.reading.probabilities(chances))
         return record
 
     def _failed(self, value: str | None) -> bool:

@@ -42,3 +42,11 @@ class Reading:
         if self.conversion == "times":
             return records.rounded(score * self._amount)
         return "pass" if (score >= self._amount) == (self.conversion == "pass_from") else "fail"
+
+    def probabilities(self, given: dict[str, float]) -> dict[str, float]:
+        """Values that come to mean the same add up. Raises ValueError."""
+        chances: dict[str, float] = {}
+        for value, chance in given.items():
+            meant = self.meanings.get(value.casefold()) or (self.converted(value) if self.conversion else value)
+            chances[meant] = chances.get(meant, 0) + chance
+        return chances

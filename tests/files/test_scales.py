@@ -82,3 +82,9 @@ def test_worded_points_are_ordered(scored):
     assert "--map 1=WORD" in run(path, project="unordered")
     run(path, "--map=-1=Disagree", "--map=0=Neutral", "--map=1=Agree", project="ordered")
     assert (scales("ordered"), labels("value", project="ordered")[:2]) == ({"overall": "-1 to 1"}, ["1", "0"])
+
+
+def test_probabilities_are_converted_with_their_scores(sheet):
+    path = sheet("question,answer,judge_score,probabilities", 'q,a,4,"{""1"": 0.25, ""4"": 0.5, ""5"": 0.25}"')
+    run(path, "--map=pass_from=4")
+    assert verdicts("value", "probabilities") == [("pass", {"fail": 0.25, "pass": 0.75})]
