@@ -15,7 +15,7 @@ from annotations.models.items import NAME_LENGTH
 from annotations.texts import Texts
 
 DEFAULT_CRITERION = "overall"
-ONLY_REMEMBERED = "a name that is only remembered from another file or sheet"
+UNCONFIRMED_NAME = "a name that was not given for this file"
 
 
 class Place(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -103,7 +103,7 @@ class Remember(msgspec.Struct):
 
 
 class Borrowed(msgspec.Struct):
-    """A column of labels whose annotator's name is only remembered from another file, so it may be someone else's."""
+    """A column of labels whose annotator's name is only guessed or remembered, so it may be someone else's."""
 
     file: str
     column: str

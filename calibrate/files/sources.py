@@ -11,7 +11,7 @@ from calibrate.files import guessing, mapping, native, pairing, tables, tools
 from calibrate.files.layouts import Layout
 from calibrate.files.mapping import Entry
 from calibrate.files.outcome import Options
-from calibrate.files.records import ONLY_REMEMBERED, Borrowed, Mapped, Note, Omission, Record, Remember, made_id
+from calibrate.files.records import Borrowed, Mapped, Note, Omission, Record, Remember, made_id
 from calibrate.files.tables import ENDINGS, Source, Table
 from calibrate.files.tools import label_studio
 from calibrate.models.uploads import SavedMapping
@@ -106,20 +106,35 @@ def _mapped(
     unused -= {entry for entry in unused if mapping.folded(entry.column) in found}
     if kept := [entry for entry in entries if not entry.is_column or mapping.folded(entry.source) in found]:
         yield Remember(signature, list(map(str, kept)))
-    for entry in (entry for entry in kept if entry.field == "label" and entry.name):
-        # An empty mapping under this signature records that the lead gave this name for this very file or sheet.
-        witness = made_id(table.name, entry.name, mapping.folded(entry.source))
-        if given or str(entry) in stated:
-            yield Remember(witness, [])
-        elif witness not in saved:
-            again = " ".join((each._replace(name="NAME") if each == entry else each).option for each in kept)
-            yield Borrowed(table.name, mapping.find_column(entry.source, columns) or entry.source, again)
-            yield Note(f"The labels went to {quoted(entry.name)}, {ONLY_REMEMBERED}. If they are another's, undo this.")
+    yield from _whose_labels(table, reader.layout, kept, saved, list(map(str, given)) or stated)
     told = [entry for entry in reader.used if mapping.folded(entry.source) != entry.field]
     if told := told + [entry for entry in kept if not entry.is_column]:
         yield Note(f"Read {', '.join(entry.in_words for entry in told[:30])}.")
     yield from as_mapped(reader.layout, saved)
     yield from _remarks(reader.layout, entries)
+
+
+def _whose_labels(
+    table: Table, layout: Layout, kept: list[Entry], saved: Saved, stated: Collection[str]
+) -> Iterator[Record]:
+    """Two people's copies of one sheet look alike, so a name that the lead has not given for it replaces no labels."""
+    named = {mapping.folded(entry.source): entry for entry in kept if entry.field == "label" and entry.name}
+    for opinion in layout.labels:
+        entry = named.get(column := mapping.folded(opinion.column))
+        if not entry and (layout.gold or ("annotator" in layout.fields and not opinion.name)):
+            continue
+        # An empty mapping under this signature records whose labels this very file or sheet holds.
+        witness = made_id(table.name, entry.name if entry else opinion.name, column)
+        if not entry or str(entry) in stated:
+            yield Remember(witness, [])
+        if witness not in saved and str(entry) not in stated:
+            others = [each for each in kept if (each.field, mapping.folded(each.source)) != ("label", column)]
+            again = [Entry("label", opinion.column, "NAME", opinion.criterion), *others]
+            yield Borrowed(table.name, opinion.column, " ".join(each.option for each in again))
+            if entry:
+                yield Note(
+                    f"The labels went to {quoted(entry.name)}, a remembered name. If they are another's, undo this."
+                )
 
 
 def as_mapped(layout: Layout, saved: Saved) -> Iterator[Mapped]:

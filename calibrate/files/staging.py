@@ -217,7 +217,7 @@ class Stage:
             if same and source in (old_source, Label.Source.CHOSEN):
                 self.counts["known_labels"] += 1
             elif not same and (options := self.borrowed.get((last.place.file, last.column))):
-                cause = f"this would replace a label by {quoted(last.annotator)}, {records.ONLY_REMEMBERED}."
+                cause = f"this would replace a label by {quoted(last.annotator)}, {records.UNCONFIRMED_NAME}."
                 raise last.place.error(last.column, f"{cause} Say whose labels these are: {options}.")
             else:
                 self._replaced.append(pk)

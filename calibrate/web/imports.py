@@ -85,7 +85,7 @@ def check(request: HttpRequest, slug: str, upload: UUID) -> HttpResponse:
     previews = preview.of(files, options, saved | chosen)
     if "start" in posted and not (form.errors or problem):
         if not any(found.problem or found.unknown_values for found in previews):
-            return _start(request, project, str(upload), options, chosen, records.ONLY_REMEMBERED in refusal)
+            return _start(request, project, str(upload), options, chosen, records.UNCONFIRMED_NAME in refusal)
         problem = "Settle what is marked below, then import."
     for found in previews:
         found.remembered &= found.signature not in chosen

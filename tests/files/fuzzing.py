@@ -39,7 +39,7 @@ BYTES = [
 ]
 MAPS = ["prompt=question", "a=1", "times=10", "verdict.x:y=judge_score", "context=output[0].a", "response:m=output"]
 MAPS += ["label=human_score", "ignore=output", "id=question", "criterion=output", "sample=judge_score", "unparsed=3"]
-MAPS += ["error=output"]
+MAPS += ["error=output", "times:judge_score=0.5", "pass_from=3", "fail_from:label=2", "4=pass", "label:ada=human_score"]
 
 
 def _slots(value):

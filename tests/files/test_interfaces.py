@@ -67,10 +67,10 @@ def test_the_page_asks_once_before_a_remembered_name_replaces_labels(project, si
     client = signed_in(project)
     start(previewed("ada.csv", "pass"), "ada")
     url = previewed("bob.csv", "fail")
-    assert "only remembered" in start(url, "ada")
+    assert "not given for this file" in start(url, "ada")
     start(url, "bob")
     url = previewed("bob-2.csv", "pass")
-    assert "only remembered" in start(url, "bob")
+    assert "not given for this file" in start(url, "bob")
     start(url, "bob")
     assert labels("annotator__name", "value") == [("ada", "pass"), ("bob", "pass")]
 

@@ -59,11 +59,20 @@ def test_a_remembered_name_replaces_no_labels_from_another_file(sheet):
     assert labels("annotator__name", "value") == [("ada", "pass"), ("bob", "fail"), ("ada", "fail")]
 
 
+def test_two_unnamed_copies_of_a_sheet_are_not_one_person(sheet):
+    header = "question,answer,Human label"
+    for value in ("fail", "pass"):
+        run(sheet(header, f"q,a,{value}", name="ada.csv"))
+    said = refusal(bob := sheet(header, "q,a,fail", name="bob.csv"))
+    run(bob, *advised(said.replace("NAME", "bob")))
+    assert labels("annotator__name", "value") == [("human", "pass"), ("bob", "fail")]
+
+
 def test_a_tab_for_each_rater_gets_advice_that_works(tmp_path):
     ada, bob = ([{"question": "q", "answer": "a", "Human label": value}] for value in ("pass", "fail"))
     said = refusal(path := write_xlsx(tmp_path / "a.xlsx", ada, Bob=bob))
     run(path, "--sheet=Results", *advised(said.replace("NAME", "ada")))
-    assert "only remembered" in refusal(path, "--sheet=Bob")
+    assert "not given for this file" in refusal(path, "--sheet=Bob")
     run(path, "--sheet=Bob", *advised(said.replace("NAME", "bob")))
     assert labels("annotator__name", "value") == [("ada", "pass"), ("bob", "fail")]
 
