@@ -102,7 +102,8 @@ def _notes(stage: Stage, plans: dict[str, Plan], first_pass: FirstPass) -> list[
     new = (plan.criterion for plan in plans.values() if any(plan.criterion.name in names for names in guessed.values()))
     if any(criterion.kind == Kind.CATEGORIES and len(criterion.values) > 2 for criterion in new):
         notes.append(
-            "Categories have no order. To give them one, undo this import and number each, as in --map 1=WORD."
+            "Categories have no order. To give them one, undo this import and number each, as in --map 1=WORD, or "
+            "give the scale, such as 1-5, if each begins with its number."
         )
     return notes + (_uncompared(stage.project) if first_pass.verdict_count or first_pass.label_count else [])
 

@@ -64,7 +64,7 @@ def check(
         if _is_shorter(wider[0], theirs) or _is_shorter(wider[1], ours):
             first = "the project's verdicts" if judge == _STORED else f"the verdicts in {quoted(judge)}"
             second = "the project's labels" if people == _STORED else f"the labels in {quoted(people)}"
-            advice = _joining(judge, _top(ours), people, _top(theirs))
+            advice = _joining(judge, ours, people, theirs)
             if multiplied:
                 advice = "have times multiply only the column that needs it, as in --map times:COLUMN=10"
             raise InputError(
@@ -74,14 +74,23 @@ def check(
             )
 
 
-def _joining(judge: str, judge_top: int, people: str, people_top: int) -> str:
+def _joining(judge: str, ours: Tally, people: str, theirs: Tally) -> str:
     """People's scale stays where it can, since annotators will be asked on it."""
+    judge_top, people_top = _top(ours), _top(theirs)
     if 1 in (judge_top, people_top):
         if _STORED in (judge, people):
             return "undo the earlier import and import its files with these, or map this column to another criterion"
         return pass_mark(people if judge_top == 1 else judge)
     column, factor = (people, judge_top / people_top) if judge == _STORED else (judge, people_top / judge_top)
+    moved, kept = (points(theirs), points(ours)) if judge == _STORED else (points(ours), points(theirs))
+    if min(moved) * factor < min(1, *kept) - 0.5 or max(kept) < 0.8 * _top(map(str, kept)):
+        return _no_factor([name for name in (judge, people) if name != _STORED])
     return f"convert {quoted(column)} with {option('times', f'{factor:g}', column)}"
+
+
+def _no_factor(columns: Iterable[str]) -> str:
+    marks = " ".join(option("pass_from", "SCORE", column) for column in columns)
+    return f"put them on one scale in the file, or compare them as pass and fail, with {marks}"
 
 
 def option(field: str, source: str, column: str) -> str:
@@ -100,8 +109,8 @@ def _scores(values: Iterable[str]) -> Iterator[float]:
                 yield score
 
 
-def fractions(columns: Mapping[str, Collection[str]], scale: Collection[str]) -> str:
-    """How to make whole numbers of these columns. `scale` is the values with which they will be compared."""
+def fractions(columns: Mapping[str, Collection[str]], scale: Collection[str], others: Iterable[str]) -> str:
+    """How to make whole numbers of these columns. They will be compared with `others`, whose values are `scale`."""
     known = points(scale)
     end = 10 if not known else 7 if max(known) == 7 else _top(scale)
     shares = [column for column, values in columns.items() if max(_scores(values), default=2) <= 1]
@@ -111,6 +120,8 @@ def fractions(columns: Mapping[str, Collection[str]], scale: Collection[str]) ->
     if end == 1:
         return f"To compare it with the other side's two values, {pass_mark(shares[0])}."
     if known and end == 5 and min(known) > 0 and min(_scores(columns[shares[0]])) * end < 0.5:
+        if any(score % 0.25 for score in _scores(columns[shares[0]])):
+            return f"No factor makes 0 to 1 into 1 to 5, so {_no_factor([*columns, *others])}."
         each = " ".join(option(str(n + 1), f"{n / 4:g}", shares[0]) for n in range(5))
         return f"No factor makes 0 to 1 into 1 to 5. Say which point each score is, as in {each}."
     return f"Use {options} to make 0 to 1 into 0 to {end}."

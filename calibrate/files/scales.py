@@ -76,7 +76,8 @@ class _Seen:
         fractional = {name: values for name, values in self.columns.items() if any(map(_FRACTION.fullmatch, values))}
         others = [v for name, values in self.columns.items() if name not in fractional for v in values]
         compared = scale.values if scale else ("0", "1") if self.has_scores_beside_passes else others
-        return self.error(value, f"is not a whole number. {ranges.fractions(fractional, compared)}")
+        advice = ranges.fractions(fractional, compared, (name for name in self.columns if name not in fractional))
+        return self.error(value, f"is not a whole number. {advice}")
 
     def error(self, value: str, cause: str) -> InputError:
         place, column = self.values[value]
@@ -226,7 +227,7 @@ def _infer(seen: _Seen, known: Scale | None) -> Scale:
     values = [*(known.values if known else ()), *seen.values]
     if fraction := next(filter(_FRACTION.fullmatch, seen.values), None):
         raise seen.not_whole(fraction, known)
-    if known.is_ordered if known else any(map(is_whole, values)) or 2 * len(ranges.points(values)) > len(values):
+    if known.is_ordered if known else any(map(is_whole, values)):
         points = set(ranges.points((*values, *seen.points)))
         if (
             UNPARSED in seen.values

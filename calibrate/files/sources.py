@@ -119,6 +119,11 @@ def _whose_labels(
 ) -> Iterator[Record]:
     """Two people's copies of one sheet look alike, so a name that the lead has not given for it replaces no labels."""
     named = {mapping.folded(entry.source): entry for entry in kept if entry.field == "label" and entry.name}
+    several = len(layout.labels) > 1
+    unnamed = [
+        Entry("label", o.column, f"NAME{n if several else ''}", o.criterion) for n, o in enumerate(layout.labels, 1)
+    ]
+    again = " ".join(entry.option for entry in (*unnamed, *(entry for entry in kept if entry.field != "label")))
     for opinion in layout.labels:
         entry = named.get(column := mapping.folded(opinion.column))
         if not entry and (layout.gold or ("annotator" in layout.fields and not opinion.name)):
@@ -128,9 +133,7 @@ def _whose_labels(
         if not entry or str(entry) in stated:
             yield Remember(witness, [])
         if witness not in saved and str(entry) not in stated:
-            others = [each for each in kept if (each.field, mapping.folded(each.source)) != ("label", column)]
-            again = [Entry("label", opinion.column, "NAME", opinion.criterion), *others]
-            yield Borrowed(table.name, opinion.column, " ".join(each.option for each in again))
+            yield Borrowed(table.name, opinion.column, again)
             if entry:
                 yield Note(
                     f"The labels went to {quoted(entry.name)}, a remembered name. If they are another's, undo this."

@@ -26,6 +26,9 @@ def scored(sheet):
         ("5|2|4|1", "Yes|No|Yes|No", "4", "pass fail pass fail"),
         ("0.92|0.13|1.0|0", "Pass|Fail|Pass|Fail", "0.5", "pass fail pass fail"),
         ("0.92|0.13|1.0|0", "1|0|1|0", "0.5", "pass fail pass fail"),
+        ("0.04|0.93|0.19|0.8", "1|5|2|4", "0.5 3", "fail pass fail pass"),
+        ("3|93|19|80", "1|5|2|4", "50 3", "fail pass fail pass"),
+        ("1|10|4|8", "1|3|1|2", "5 2", "fail pass fail pass"),
         ("2|6|8|10", "1|3|4|5", "", "1 3 4 5"),
         ("1|3|4|5", "2|6|8|10", "", "2 6 8 10"),
         ("20|60|80|100", "1|3|4|5", "", "1 3 4 5"),
@@ -37,7 +40,10 @@ def scored(sheet):
 )
 def test_two_scales_are_joined_as_advised(scored, judge, human, mark, result):
     path = scored(judge, human)
-    run(path, *advised(refusal(path).replace("SCORE", mark)))
+    said = refusal(path)
+    for score in mark.split():
+        said = said.replace("SCORE", score, 1)
+    run(path, *advised(said))
     assert verdicts("value") == labels("value") == result.split() * 2
 
 
@@ -76,8 +82,11 @@ def test_a_factor_may_be_for_one_side_and_leaves_words_alone(scored):
 def test_worded_points_are_ordered(scored):
     run(scored("4 - Great|1: Poor", "3|2 (Fair)"))
     assert (scales(), verdicts("value")[:2], labels("value")[:2]) == ({"overall": "1 to 4"}, ["4", "1"], ["3", "2"])
-    run(scored("1 - Bad|0 - Good", "1 - Bad|0 - Good"), project="no-passes")
-    assert scales("no-passes") == {"overall": "0 to 1"}
+    path = scored("1 - fact|1 - format|9 - other", "1 - format|1 - fact|9 - other")
+    run(path, project="codes")
+    assert verdicts("value", project="codes")[:2] == ["1 - fact", "1 - format"]
+    run(path, "--scale=1-9", project="points")
+    assert verdicts("value", project="points")[:3] == ["1", "1", "9"]
     path = scored("Agree|Disagree|Neutral", "agree|neutral|neutral")
     assert "--map 1=WORD" in run(path, project="unordered")
     run(path, "--map=-1=Disagree", "--map=0=Neutral", "--map=1=Agree", project="ordered")
