@@ -27,7 +27,9 @@ _HEAD = f"""SELECT (SELECT id FROM annotations_item WHERE {_FRESH} ORDER BY u LI
     (SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority LIMIT 1)
     = (SELECT priority FROM annotations_item WHERE {_UNCLAIMED} ORDER BY priority DESC LIMIT 1)"""
 _OWED = f"""SELECT (SELECT sum(wanted) FROM annotations_item WHERE {_UNFINISHED}),
-    (SELECT count(*) FROM annotations_membership WHERE project_id = %s AND role = 'annotator')
+    (SELECT count(*) FROM annotations_membership AS member WHERE project_id = %s AND role = 'annotator'
+        AND NOT EXISTS (SELECT 1 FROM annotations_annotator
+                        WHERE project_id = member.project_id AND user_id = member.user_id AND set_aside))
     + (SELECT count(*) FROM annotations_invitation WHERE project_id = %s AND role = 'annotator' AND expires > %s)"""
 
 _random = SystemRandom()
@@ -42,6 +44,10 @@ class Idle(StrEnum):
     NO_CRITERIA = "This project has no criteria yet. A lead needs to add one under Settings."
     PREPARING = "New items are being prepared. Try again in a moment."
     HELD = "Other people hold the last items. Any that they leave will come back within 15 minutes."
+    KEPT = (
+        "The rest of the budget is kept for the other annotators' labels on these items. A lead can raise it, or ask "
+        "for fewer labels an item, under Settings."
+    )
     BUDGET = "The labelling budget is spent. A lead can raise it under Settings."
     OTHERS = "The remaining items need a label from someone other than you, or a lead's ruling under Disputes."
     LABELLED = "Every item has its labels or was skipped. More will appear here when a lead imports them."
@@ -129,7 +135,7 @@ class _Dealer:
         if unfinished and room.labels and self._leases(batch):
             return Idle.HELD
         if not opens and (_any(_FRESH, batch) or (unfinished and not pays)):
-            return Idle.BUDGET
+            return Idle.KEPT if pays and room.items > 0 else Idle.BUDGET
         return Idle.OTHERS if unfinished else Idle.LABELLED
 
     def _promised(self, batch: Batch) -> int:

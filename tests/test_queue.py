@@ -6,7 +6,7 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from annotations import erasing, labelling, queue, schedule
+from annotations import erasing, labelling, queue, schedule, team
 from annotations.budget import Budget
 from annotations.errors import InputError
 from annotations.models import Batch, Item, Label, Project, Task
@@ -256,8 +256,15 @@ def test_a_quick_annotator_leaves_the_others_their_part_of_the_budget(db, budget
         started(project, name)
     for name in names:
         work(person := annotator(project, name), 10)
-        assert queue.deal(person).idle == Idle.BUDGET
+        assert queue.deal(person).idle == (Idle.KEPT if budget == "30" and name != "three" else Idle.BUDGET)
     assert Label.objects.values("item").distinct().count() == 10
+
+
+def test_no_budget_is_kept_for_someone_who_is_set_aside(db):
+    project = load(pairs(50))
+    settings(project, budget="30", labels_per_item=2)
+    team.set_aside(annotator(project, "careless"), True, None)
+    assert len(work(annotator(project), 30)) == 30
 
 
 def test_a_share_counts_labelled_items_so_overlap_and_skips_do_not_use_it_up(db):
