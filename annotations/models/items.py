@@ -1,4 +1,5 @@
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -11,9 +12,13 @@ NAME_LENGTH = 255
 SPLITS = ("dev", "test")
 
 
+def is_dev(question: Any) -> Any:
+    """Of one question or an array. Half are in each split for good, so their items stay together in every batch."""
+    return question % 2 == 0
+
+
 def split_of(question: int) -> str:
-    """Half of the questions are in each split, for good: a question's items stay together in every batch."""
-    return SPLITS[question % 2]
+    return "dev" if is_dev(question) else "test"
 
 
 class Criterion(Staged):

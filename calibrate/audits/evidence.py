@@ -95,13 +95,13 @@ class Evidence:
 
     @cached_property
     def routed(self) -> joint.Routed:
-        rows = self.reading.has_verdict
+        rows = self.reading.measured
         verdict, label = self.coarse(self.verdict[rows]), self.coarse(self.label[rows])
         return joint.Routed(self.reading.people.sample[rows], verdict, label, len(self.points), self.scale.is_ordered)
 
     def tables(self, profile: Ints, profiles: int) -> joint.Tables:
         """Items by `profile` and human label, corrected for routing. Use it only where `reading.has_interval`."""
-        return self.routed.tables(profile[self.reading.has_verdict], profiles)
+        return self.routed.tables(profile[self.reading.measured], profiles)
 
     def against_people(
         self,
@@ -114,7 +114,8 @@ class Evidence:
     ) -> Measure:
         """A figure that rests on human labels, shown as far as the audit so far allows."""
         reading = self.reading
-        figure, n = reading.figure(name), int((reading.compared & reading.people.sample.used & among).sum())
+        counted = reading.measured & reading.settled & reading.people.sample.used
+        figure, n = reading.figure(name), int((counted & among).sum())
         if reading.has_interval:
             figure = figure.measured(estimate() if n else joint.UNDEFINED, n, undefined)
         return titled(figure.withheld(n, reading.obstacle) if reading.obstacle else figure, title, unit)

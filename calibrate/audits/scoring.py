@@ -92,7 +92,7 @@ class Scores:
     """
 
     def __init__(self, seen: Evidence, scores: Floats, name: str = "") -> None:
-        self.seen, self.scores, self.name = seen, scores[seen.reading.has_verdict], name
+        self.seen, self.scores, self.name = seen, scores[seen.reading.measured], name
 
     @cached_property
     def _people(self) -> Floats:
@@ -101,7 +101,7 @@ class Scores:
         for row, votes in seen.reading.people.votes.items():
             ruled = row in seen.reading.people.ruled
             means[row] = seen.label[row] if ruled else sum(seen.scale.index[vote] for vote in votes) / len(votes)
-        return np.where(seen.label == MISSING, np.nan, means)[seen.reading.has_verdict]
+        return np.where(seen.label == MISSING, np.nan, means)[seen.reading.measured]
 
     @cached_property
     def _exact(self) -> tuple[Floats, Floats, Floats]:
@@ -109,7 +109,7 @@ class Scores:
         x, row = np.unique(self.scores.round(9), return_inverse=True)
         y = np.unique(np.r_[np.arange(size), people[~np.isnan(people)]])
         human = np.where(np.isnan(people), MISSING, np.searchsorted(y, people))
-        verdict, places = seen.verdict[seen.reading.has_verdict], np.searchsorted(y, np.arange(size))
+        verdict, places = seen.verdict[seen.reading.measured], np.searchsorted(y, np.arange(size))
         routed = replace(seen.routed, verdict=verdict, human=human, size=size, places=places)
         return routed.point(row, len(x))[:, :-1], x, y
 

@@ -13,7 +13,7 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from annotations import human_labels
 from annotations.models import Batch, Criterion, Item, Label, Project, Task
-from annotations.models.items import split_of
+from annotations.models.items import is_dev
 from calibrate.reports import columns
 from calibrate.reports.columns import Columns
 from calibrate.routing.evidence import Facts, Verdicts
@@ -109,8 +109,7 @@ class Frame:
         return len(self._imported["id"])
 
     def in_split(self, split: str) -> Bools:
-        questions, position = np.unique(self.items["question"], return_inverse=True)
-        return np.array([split_of(question) == split for question in questions.tolist()], dtype=bool)[position]
+        return is_dev(self.items["question"]) == (split == "dev")
 
     def spread(self, item_ids: Any, values: Any, fill: float | bool) -> Any:
         """An array of `fill`, with `values` at these items. Items that are not in the frame are passed over."""

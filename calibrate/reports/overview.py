@@ -105,7 +105,7 @@ def overview(project: Project, batch: str | None, criterion: int, judge: str) ->
         partly_judged=reading.follows_labels or not reading.has_verdict.any() or _newest_unjudged(reading),
         minutes_needed=None if needed is None else ceil(needed * (effort.pace or budget.ASSUMED_SECONDS) / 60),
         labelled_table=estimator.table(reading.counts_of_labelled).round().astype(int).tolist(),
-        table=estimator.table(reading.counts).tolist(),
+        table=estimator.table(reading.fair_counts).tolist(),
         bands=_bands(reading) if estimated and has_signal else [],
         frontier=_frontier(reading, effort, spent, judge_cost) if estimated else None,
         before_corrections=[] if blind is reading else ratings.before_corrections(blind),

@@ -1,19 +1,18 @@
 """What more labels would buy, and the cheapest mix of judges, samples and people for a batch like this one."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 import numpy as np
 
 from annotations import budget, projects, schedule
 from annotations.models import Project
-from calibrate.reports import costs, needs
+from calibrate.reports import costs, needs, tuning
 from calibrate.reports.agreement import UNMEASURED, Reading
 from calibrate.reports.figure import Figure
 from calibrate.reports.frames import Frame
 from calibrate.routing import choices, forecast, gathering, learner, priorities
-from calibrate.routing.evidence import Evidence
 from calibrate.routing.gathering import Ballots, Cast
 from calibrate.routing.learner import Learner
 from calibrate.stats.agreement import Floats
@@ -101,13 +100,23 @@ class _Planner:
         self.rows = np.union1d(typical, labelled)
         self.typical = np.isin(self.rows, typical)
         self.ballots = Ballots(frame, reading.criterion, self.rows)
-        self.weights = forecast.stands_for(people.sample)[self.rows]
+        self.weights = forecast.stands_for(frame.people(reading.criterion).sample)[self.rows]
         self.precision = needs.precision(reading, reading.accuracy())
 
-    def _points(self, evidence: Evidence, pool: Bools, size: int, fixed: float, onward: bool) -> list[Point]:
-        reading, frame, human = self.reading, self.reading.frame, self.reading.people.fair[self.rows]
-        audited = reading.people.sample.audited[self.rows]
-        whole = None if onward else (reading.people.label[self.rows], self.weights)
+    def _flattering(self, judges: Iterable[Judge]) -> Bools:
+        """The items on which a revision among these judges may do better than on new ones."""
+        frame, found = self.reading.frame, np.zeros(len(self.reading.frame), bool)
+        for judge in judges:
+            studied = tuning.studied(frame, judge, self.reading.criterion)
+            found |= studied | tuning.spoiled(frame, studied)
+        return found[self.rows]
+
+    def _points(self, cast: dict[Judge, list[Cast]], pool: Bools, size: int, fixed: float, onward: bool) -> list[Point]:
+        reading, frame, evidence = self.reading, self.reading.frame, self.ballots.evidence(cast)
+        people, flattering = reading.people, self._flattering(cast)
+        human, every = (np.where(flattering, MISSING, labels[self.rows]) for labels in (people.fair, people.label))
+        audited, whole = people.sample.audited[self.rows], None if onward else (every, self.weights)
+        pool = pool if onward or flattering[pool].all() else pool & ~flattering
         outlook = forecast.outlook(Learner.of(evidence), evidence.pooled, self.strategy, human, audited, whole)
         labels: Floats = np.unique(np.linspace(0, size, _STEPS + 1).round())
         audits = self._audits(labels, bool(np.ptp(outlook.priority) == 0), onward)
@@ -143,8 +152,8 @@ class _Planner:
         reading, frame = self.reading, self.reading.frame
         waiting = ~reading.settled
         if (pool := waiting[self.rows] & self.typical).any():
-            evidence = self.ballots.evidence({v: self.ballots.cast(v.pk) for v in gathering.voters_of([reading.judge])})
-            plan.onward = self._points(evidence, pool, int(waiting.sum()), 0, True)
+            cast = {voter: self.ballots.cast(voter.pk) for voter in gathering.voters_of([reading.judge])}
+            plan.onward = self._points(cast, pool, int(waiting.sum()), 0, True)
             for point, later in zip(plan.onward, plan.onward[5:], strict=False):
                 if (_value(later) - _value(point)) * len(frame) < WORTHWHILE * (later.labels - point.labels):
                     plan.stops_paying = point
@@ -161,8 +170,9 @@ class _Planner:
 
     def _panels(self) -> Iterator[list[Judge]]:
         """The present judge, the most accurate few alone and together, and the cheapest."""
-        reading, human, accuracy = self.reading, self.reading.people.label[self.rows], {}
-        for judge in Judge.objects.filter(project=reading.frame.project, members=[]):
+        reading, judges = self.reading, list(Judge.objects.filter(project=self.reading.frame.project, members=[]))
+        human, accuracy = np.where(self._flattering(judges), MISSING, reading.people.label[self.rows]), {}
+        for judge in judges:
             said = reading.frame.verdicts(judge, reading.criterion)[self.rows]
             if said.judged[self.typical].mean() >= _COVERAGE:
                 accuracy[judge] = self.weights @ ((said.verdict == human) & (human != MISSING))
@@ -183,8 +193,7 @@ class _Planner:
             for title, cast in variants.items():
                 each = [self._cost(own) for own in cast.values()]
                 cost = None if None in each else sum(filter(None, each))
-                evidence = self.ballots.evidence(cast)
-                yield Mix(title, cost, self._points(evidence, self.typical, len(self.reading.frame), cost or 0, False))
+                yield Mix(title, cost, self._points(cast, self.typical, len(self.reading.frame), cost or 0, False))
 
 
 def _thinner(cast: list[Cast]) -> Iterator[tuple[str, list[Cast]]]:

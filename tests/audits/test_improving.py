@@ -7,13 +7,18 @@ from django.core.management import CommandError
 from annotations.models import Criterion, Item
 from calibrate.audits import examples, trials
 from calibrate.audits.comparison import compare
+from calibrate.audits.drift import drift
 from calibrate.audits.gate import gate
+from calibrate.configuration import configure
+from calibrate.reports.plan import plan
 from calibrate.routing.choices import active_judge
 from judges import versions
 from judges.models import Summary
 from tests import data, pages
 from tests.audits.judged import checks_when_told, command, do_jobs, sums
 from tests.judging import fixtures, servers
+
+LABELLED = {f"item-{n}" for n in range(140)}
 
 
 @pytest.fixture
@@ -40,13 +45,12 @@ def seen(mock):
 
 def test_from_disagreements_to_promotion_by_command(project, mock, capsys, tmp_path):
     wrong = {row["id"] for row in json.loads(command(capsys, "improve", "p", "--json"))["disagreements"]}
-    labelled = {f"item-{n}" for n in range(140)}
     assert wrong == keys("dev") & {f"item-{n}" for n in range(0, 140, 3)}
 
     (tmp_path / "prompt.txt").write_text(command(capsys, "improve", "p", "--draft"))
     assert "1. Check the (sum) yourself.\n\n{guidelines}" in (tmp_path / "prompt.txt").read_text()
     tried = json.loads(command(capsys, "improve", "p", "--prompt", tmp_path / "prompt.txt", "--json"))
-    assert seen(mock) == keys("dev") & labelled
+    assert seen(mock) == keys("dev") & LABELLED
     assert (tried["outcome"], tried["fixed"]["count"], tried["broken"]["count"]) == ("better", len(wrong), 0)
     assert tried["costs"][1]["value"] == pytest.approx(0.12) and active_judge(project).name == "judge"
 
@@ -65,6 +69,10 @@ def test_a_revision_that_knows_only_the_dev_answers_wins_nowhere(project, mock, 
     assert data.figures(project, "judge v2")["accuracy"].value == pytest.approx(2 / 3, abs=0.06)
     assert compare(project, "judge", "judge v2", "overall").difference.value == 0
     assert not gate(project, {"accuracy": 0.72}, {}).passed
+    configure(project, {"strategy": "entropy"})
+    assert max(mix.points[0].accuracy.value for mix in plan(project, None, None, None).mixes) < 0.73
+    accuracy = drift(project, "judge v2").latest.measures[0]
+    assert accuracy.n == data.figures(project, "judge v2")["accuracy"].n == len(keys("test") & LABELLED)
 
 
 def test_a_candidate_must_hold_up_against_the_judge_that_it_would_displace(project, mock, capsys, tmp_path):
