@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from annotations.scales import PAIR, consensus
-from tests import data, pages
+from tests import data, pages, services
 
 
 def test_the_main_job_on_real_data(install, browser):
@@ -99,6 +99,8 @@ def test_undo_note_and_skip_by_keyboard_and_a_lost_network(desk, install):
     pages.saved(page)
 
     page.route("**/step", lambda route: route.abort())
+    # On a busy machine, a request can still get through just after a route is set.
+    services.wait_until(lambda: page.evaluate("fetch('step').then(() => false, () => true)"), "the network to fail")
     page.keyboard.press("3")
     expect(page.get_by_role("alert")).to_contain_text("Not saved yet: 1")
     assert len(gold(install)) == 1
