@@ -86,7 +86,8 @@ def processes(install, role):
 
 def kill(install, role):
     for pid in processes(install, role):
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # The last fault may have just ended it.
+            os.kill(pid, signal.SIGKILL)
 
 
 def test_twenty_kills_under_fifty_annotators(request, tmp_path):
