@@ -23,9 +23,10 @@ def _last_figures(project: Project) -> list[dict[str, Any]]:
 
     figures = msgspec.to_builtins(report(project).figures)
     batches, active = project.batches.filter(size__gt=0), active_judge(project)
+    if not active or batches.count() < 2:
+        return figures
     labelled = Label.objects.filter(criterion__project=project, current=True).values("item__batch")
-    for batch in batches.filter(pk__in=labelled)[:KEPT_BATCHES] if active and batches.count() > 1 else ():
-        assert active
+    for batch in batches.filter(pk__in=labelled)[:KEPT_BATCHES]:
         own = (figure for figure in report(project, batch.name, [active.name]).figures if not figure.category)
         figures += [msgspec.to_builtins(figure) | {"batch": batch.name} for figure in own]
     return figures

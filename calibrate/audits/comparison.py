@@ -151,7 +151,7 @@ def _obstacle(base: Reading, second: Reading, sample: Sample, asked: Bools) -> t
     if sample.used.mean() >= estimator.NEARLY_ALL:
         audit = int((sample.used & asked).sum())
     if audit >= MIN_ITEMS:
-        return UNMEASURED.format(sample.unmeasured) if sample.unmeasured else None, True
+        return UNMEASURED.format(unmeasured) if (unmeasured := sample.unmeasured) else None, True
     reason = f"No estimate yet: it needs {MIN_ITEMS} labels on randomly chosen items, and has {audit}."
     return reason, audit >= estimator.INTERVAL_FROM
 

@@ -83,14 +83,18 @@ class Reading:
         return bool(judged[scope & ~used].mean() < 0.8 * judged[scope & used].mean())
 
     @cached_property
+    def unmeasured(self) -> int:
+        return self.people.sample[self.has_verdict].unmeasured
+
+    @cached_property
     def obstacle(self) -> str | None:
         """Why there is no point estimate, if there is none."""
         if not self.has_verdict.any():
             return "This judge has no verdict on these items."
         if self.follows_labels:
             return "No estimate: this judge was run mostly on labelled items, which are no sample. Run it on the rest."
-        if self.audit >= self.audit_needed and (unmeasured := self.people.sample[self.has_verdict].unmeasured):
-            return UNMEASURED.format(unmeasured)
+        if self.audit >= self.audit_needed and self.unmeasured:
+            return UNMEASURED.format(self.unmeasured)
         if self.audit >= self.audit_needed or self.people.sample.used[self.has_verdict].mean() >= estimator.NEARLY_ALL:
             return None
         return f"No estimate yet: it needs {self.audit_needed} labels on randomly chosen items, and has {self.audit}."

@@ -102,14 +102,17 @@ class _Planner:
         self.ballots = Ballots(frame, reading.criterion, self.rows)
         self.weights = forecast.stands_for(frame.people(reading.criterion).sample)[self.rows]
         self.precision = needs.precision(reading, reading.accuracy())
+        self._flatters: dict[Judge, Bools] = {}
 
     def _flattering(self, judges: Iterable[Judge]) -> Bools:
         """The items on which a revision among these judges may do better than on new ones."""
-        frame, found = self.reading.frame, np.zeros(len(self.reading.frame), bool)
+        frame, found = self.reading.frame, np.zeros(len(self.rows), bool)
         for judge in judges:
-            studied = tuning.studied(frame, judge, self.reading.criterion)
-            found |= studied | tuning.spoiled(frame, studied)
-        return found[self.rows]
+            if judge not in self._flatters:
+                studied = tuning.studied(frame, judge, self.reading.criterion)
+                self._flatters[judge] = (studied | tuning.spoiled(frame, studied))[self.rows]
+            found |= self._flatters[judge]
+        return found
 
     def _points(self, cast: dict[Judge, list[Cast]], pool: Bools, size: int, fixed: float, onward: bool) -> list[Point]:
         reading, frame, evidence = self.reading, self.reading.frame, self.ballots.evidence(cast)
@@ -225,8 +228,8 @@ def plan(project: Project, batch: str | None, criterion: str | None, judge: str 
         found.reason = (
             f"A forecast needs {learner.MIN_LABELS} labels on randomly chosen items, and has {reading.audit}."
         )
-    elif unmeasured := reading.people.sample[reading.has_verdict].unmeasured:
-        found.reason = UNMEASURED.format(unmeasured)
+    elif reading.unmeasured:
+        found.reason = UNMEASURED.format(reading.unmeasured)
     else:
         planner = _Planner(reading, found.label_price)
         planner.onward(found)
